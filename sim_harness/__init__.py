@@ -1,0 +1,1 @@
+"""StochLite in PyBullet: emulated devices, scenarios and training."""

@@ -1,0 +1,84 @@
+"""The scenario file's schema: the ground, the robot's build and what happens when."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from stochd.control.policy import Knee
+from stochd.errors import InputError
+from stochd.files import load_toml
+from stochd.schema import Model, suggestion
+
+SHIPPED = Path(__file__).parent / "scenarios"
+MAX_DURATION_S = 86_400
+
+
+class Terrain(Model):
+    kind: Literal["flat", "ramp", "rough", "ledge"] = "flat"
+    start_m: float = Field(1.0, ge=-100, le=100)  # negative: the robot starts on the feature
+    slope_deg: float = Field(15.0, ge=-60, le=60)  # ramp; negative descends
+    heading_deg: float = Field(0.0, ge=-360, le=360)  # the feature's direction, anticlockwise from +x
+    height_m: float = Field(0.02, ge=0, le=2)  # rough: lowest to highest point; ledge: the drop
+    friction: float = Field(0.8, ge=0, le=2)  # between foot and ground
+
+
+class Build(Model):
+    """How this robot differs from the nominal one. The daemon is told none of it."""
+
+    payload_kg: float = Field(0.0, ge=0, le=10)
+    mass_scale: float = Field(1.0, ge=0.5, le=2)
+    servo_strength: float = Field(1.0, ge=0.05, le=2)  # scales the whole torque-speed line, as voltage does
+    servo_speed: float = Field(1.0, ge=0.2, le=2)  # scales the unloaded speed alone
+    servo_stiffness_n_m_rad: float = Field(100.0, ge=10, le=500)
+    servo_delay_s: float = Field(0.02, ge=0, le=0.1)  # from a target's arrival to its effect
+    imu: Literal["bno055", "mpu6050", "mpu6500", "mpu9150", "mpu9250"] = "bno055"
+    sensor_noise: float = Field(1.0, ge=0, le=5)  # scales the IMU's and the ranges' noise
+    calibrated: bool = True  # false gives the parts' raw errors
+    miswired: bool = False  # shuffled ids and range channels, flipped signs, zero errors, a turned IMU
+    knee: Knee = "backward"
+
+
+class _Event(Model):
+    at_s: float = Field(ge=0, le=MAX_DURATION_S)
+
+
+class Press(_Event):
+    do: Literal["stand", "walk", "sit", "estop", "release", "reset"]
+
+
+class Drive(_Event):
+    do: Literal["drive"]
+    velocity: tuple[float, float, float]  # vx and vy in m/s, yaw rate in rad/s
+
+
+Newtons = Annotated[float, Field(ge=-2000, le=2000)]
+
+
+class Push(_Event):
+    do: Literal["push"]
+    force_n: tuple[Newtons, Newtons, Newtons]  # world frame, at the body's centre
+    for_s: float = Field(0.2, gt=0, le=MAX_DURATION_S)
+
+
+Event = Annotated[Press | Drive | Push, Field(discriminator="do")]
+
+
+class Scenario(Model):
+    version: Literal[1] = 1
+    duration_s: float = Field(gt=0, le=MAX_DURATION_S)
+    seed: int = Field(1, ge=0, lt=2**63)
+    terrain: Terrain = Terrain()
+    robot: Build = Build()
+    event: tuple[Event, ...] = ()
+
+
+def load_scenario(source: str | Path) -> Scenario:
+    """Load a file, or a shipped scenario by name."""
+    path = Path(source)
+    if str(source).replace("-", "_").isidentifier() and not path.is_file():
+        names = sorted(shipped.stem for shipped in SHIPPED.glob("*.toml"))
+        if path.name.lower() not in names:
+            raise InputError(f"{source}: no such file or shipped scenario; {suggestion(path.name, names)}")
+        path = SHIPPED / f"{path.name.lower()}.toml"
+    return load_toml(Scenario, path)

@@ -1,0 +1,1 @@
+"""The `stochd` and `stochctl` commands."""

@@ -1,0 +1,1 @@
+"""For each device, a codec without I/O and a thin driver."""

@@ -1,0 +1,1 @@
+"""The loop, the control socket, stored state and systemd notices."""
