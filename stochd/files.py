@@ -73,9 +73,7 @@ def _load(model: type[M], path: Path, language: str, parse: Callable[[str], obje
 def _parse_toml(text: str) -> object:
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > MAX_TOML_LINE:
-            raise ValueError(
-                f"line {number} is too long or too deeply nested (over {MAX_TOML_LINE} characters)"
-            )
+            raise ValueError(f"line {number} is too long or too deeply nested (over {MAX_TOML_LINE} characters)")
     return tomllib.loads(text)
 
 

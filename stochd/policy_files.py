@@ -47,8 +47,7 @@ def _lab_policy(path: Path) -> Policy:
         "rate_hz": RATE_HZ,
         "observations": OBSERVATIONS,
         "actions": [
-            {"name": name, "scale": scale, "offset": offset}
-            for name, (scale, offset) in zip(ACTIONS, scaling)
+            {"name": name, "scale": scale, "offset": offset} for name, (scale, offset) in zip(ACTIONS, scaling)
         ],
         "matrix": _read_matrix(path),
         "feedforward": {

@@ -114,9 +114,7 @@ class Policy(Model):
         """The file's text, with each innermost array or action on one line."""
         text = json.dumps(self.model_dump(mode="json"), indent=2)
         for innermost in (r"\[\n[^][{}]*\n *\]", r'\{\n *"name"[^{}]*\n *\}'):
-            text = re.sub(
-                innermost, lambda found: re.sub(r"\n *", "", re.sub(r",\n *", ", ", found[0])), text
-            )
+            text = re.sub(innermost, lambda found: re.sub(r"\n *", "", re.sub(r",\n *", ", ", found[0])), text)
         return text + "\n"
 
     @property

@@ -1,0 +1,1 @@
+"""Training by Augmented Random Search, and the evaluation suite."""

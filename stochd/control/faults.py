@@ -1,0 +1,123 @@
+"""Everything that can go wrong: its response, its cause and its remedy, in one table."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+WARNING_MEMORY_TICKS = 200  # so that a flickering condition is reported once
+
+
+class Response(IntEnum):
+    """From mildest to hardest. Where two apply, the harder wins, which keeps the robot upright and still."""
+
+    WARN = 0
+    SLOW = 1  # walk on, more slowly
+    STAND = 2  # slow to a stand; walking needs a new request
+    # The rest latch until `reset`.
+    EASE = 3  # slow to a stand
+    SIT = 4  # slow to a stand, then sit, or crouch on steep ground
+    HALT = 5  # four feet down at once, then hold
+    FREEZE = 6  # the targets stay where they are
+    BRAKE = 7  # no position control, so the body sinks
+
+
+class Fault(NamedTuple):
+    response: Response
+    cause: str  # {} takes the detail
+    remedy: str
+
+
+_RESET = "then run `stochctl reset`"
+_PRESS = "centre the sticks, and press walk"
+
+# fmt: off
+FAULTS = {
+    "estop": Fault(Response.FREEZE, "the operator pressed the emergency stop", f"make the area safe, {_RESET}"),
+    "released": Fault(Response.BRAKE, "the operator braked the servos", f"set the robot upright, {_RESET}"),
+    "fallen": Fault(Response.BRAKE, "the body tilted past {}°", f"set the robot upright, {_RESET}"),
+    "picked_up": Fault(Response.HALT, "the feet left the ground while stepping", f"put it down, {_RESET}"),
+    "bus_lost": Fault(Response.FREEZE, "{}", f"check the adapter, its cables and the servos' power, {_RESET}"),
+    "servo_silent": Fault(Response.HALT, "no answer from {}", f"check the servo's cable and id, {_RESET}"),
+    "servo_limp": Fault(Response.HALT, "{} lost torque, as after a reboot", f"check its power cable, {_RESET}"),
+    "servo_jammed": Fault(Response.HALT, "{} does not follow its target", f"free the joint, {_RESET}"),
+    "engage_failed": Fault(Response.HALT, "{} did not take torque", f"run `stochctl doctor`, {_RESET}"),
+    "servo_warm": Fault(Response.WARN, "{}", "let the robot rest soon"),
+    "servo_hot": Fault(Response.SLOW, "{}, so the robot walks slowly", "let it sit and cool"),
+    "servo_overheat": Fault(Response.SIT, "{}, near its cut-off", f"let it cool on level ground, {_RESET}"),
+    "battery_weak": Fault(Response.WARN, "the battery is at {} V", "charge it soon"),
+    "battery_low": Fault(Response.SLOW, "the battery is at {} V, so the robot walks slowly", "charge it now"),
+    "battery_empty": Fault(Response.SIT, "the battery is down to {} V", f"charge or change it, {_RESET}"),
+    "imu_late": Fault(Response.WARN, "the IMU missed samples", "check its wires, and use software I2C"),
+    "imu_lost": Fault(Response.EASE, "the IMU {}", f"check its wires and power, keep the robot still, {_RESET}"),
+    "range_doubted": Fault(Response.WARN, "no believable range from {}", "clean the sensor and check its wires"),
+    "ranges_lost": Fault(Response.SLOW, "the ranges span no plane, so the robot walks slowly by feel",
+                         "check the Nano's cable and the sensors"),
+    "drop": Fault(Response.WARN, "the ground falls away {}, so the robot does not advance", "back away"),
+    "too_steep": Fault(Response.WARN, "the ground is steeper than the policy's {}°", "back away"),
+    "pad_lost": Fault(Response.STAND, "the gamepad disappeared", f"reconnect it, {_PRESS}"),
+    "pad_silent": Fault(Response.STAND, "a stick was held for {} s without a change", _PRESS),
+    "loop_stalled": Fault(Response.STAND, "the loop stalled for {} s", "find what loads the computer, and press walk"),
+}
+# fmt: on
+
+
+class Notice(NamedTuple):
+    """A fault or warning as the operator reads it."""
+
+    name: str
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.cause}; {self.remedy}"
+
+
+def notice(name: str, detail: str) -> Notice:
+    return Notice(name, FAULTS[name].cause.format(detail), FAULTS[name].remedy)
+
+
+@dataclass(slots=True)
+class Alerts:
+    """The latched faults and the current warnings, each by name with its detail."""
+
+    latched: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)
+    ticks_left: dict[str, int] = field(default_factory=dict)
+
+    def hardest_latched(self) -> Response:
+        return max((FAULTS[name].response for name in self.latched), default=Response.WARN)
+
+    def slow(self) -> bool:
+        return bool(self.warnings) and any(FAULTS[name].response is Response.SLOW for name in self.warnings)
+
+    def latch(self, name: str, detail: str) -> bool:
+        """True if it is news."""
+        if name in self.latched:
+            return False
+        self.latched[name] = detail
+        self._drop(name)
+        return True
+
+    def warn(self, name: str, detail: str) -> bool:
+        """True if it is news."""
+        if name in self.latched:
+            return False
+        news = name not in self.warnings
+        self.warnings[name], self.ticks_left[name] = detail, WARNING_MEMORY_TICKS
+        return news
+
+    def age(self) -> None:
+        """Forget warnings that have passed. The reason for a stop stays until the operator acts."""
+        for name in list(self.warnings):
+            self.ticks_left[name] -= FAULTS[name].response is not Response.STAND
+            if not self.ticks_left[name]:
+                self._drop(name)
+
+    def acknowledge_stops(self) -> None:
+        for name in list(self.warnings):
+            if FAULTS[name].response is Response.STAND:
+                self._drop(name)
+
+    def _drop(self, name: str) -> None:
+        self.warnings.pop(name, None)
+        self.ticks_left.pop(name, None)

@@ -1,0 +1,76 @@
+"""All that the controller remembers between ticks, as plain data that can be saved and restored."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from stochd.control.attitude import Attitude
+from stochd.control.faults import Alerts
+from stochd.control.footing import Footing
+from stochd.control.modes import Modes
+from stochd.control.policy import ACTIONS, OBSERVATIONS, Policy
+from stochd.control.poses import Move
+from stochd.control.ranging import Ranging
+from stochd.control.slope import Slope
+from stochd.control.steering import Steering
+from stochd.control.sticks import Sticks
+from stochd.control.telemetry import Telemetry
+
+
+@dataclass(slots=True)
+class Stride:
+    """The trot in progress, and the policies that drive it."""
+
+    policy: Policy
+    outgoing: Policy | None = None  # fading out after a swap
+    queued: Policy | None = None  # waiting for that fade to end
+    swap_s: float = 0.0
+    phase: float = 0.0
+    planted: int | None = None  # the diagonal that is in the middle of its stance
+    observation: list[float] = field(default_factory=lambda: [0.0] * len(OBSERVATIONS))
+    action: list[float] = field(default_factory=lambda: [0.0] * len(ACTIONS))
+    ground_z_m: list[float] = field(default_factory=lambda: [0.0] * 4)  # each foot's height in stance
+
+
+@dataclass(slots=True)
+class Joints:
+    targets_rad: list[float] | None = None  # as last sent; None while the controller commands no pose
+    asked_rad: list[float] | None = None  # before the joint limits
+    limits: int = 0  # the `Limit` flags of this tick
+    move: Move | None = None
+    skipped: tuple[int, ...] = ()  # silent servos, which would leap to a far target on their return
+    pinned: list[tuple[int, float]] = field(default_factory=list)  # jammed joints, left where they stuck
+
+
+@dataclass(slots=True)
+class State:
+    stride: Stride
+    attitude: Attitude
+    t_s: float | None = None
+    shutting_down: bool = False
+    modes: Modes = field(default_factory=Modes)
+    alerts: Alerts = field(default_factory=Alerts)
+    telemetry: Telemetry = field(default_factory=Telemetry)
+    ranging: Ranging = field(default_factory=Ranging)
+    footing: Footing = field(default_factory=Footing)
+    slope: Slope = field(default_factory=Slope)
+    sticks: Sticks = field(default_factory=Sticks)
+    steering: Steering = field(default_factory=Steering)
+    joints: Joints = field(default_factory=Joints)
+
+
+@functools.cache
+def _adapter() -> TypeAdapter[State]:
+    return TypeAdapter(State)
+
+
+def save_state(state: State) -> dict[str, Any]:
+    """A copy that JSON can carry exactly."""
+    saved: dict[str, Any] = _adapter().dump_python(state, mode="json")
+    return saved
+
+
+def restore_state(saved: dict[str, Any]) -> State:
+    return _adapter().validate_python(saved)

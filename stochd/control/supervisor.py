@@ -1,0 +1,193 @@
+"""Weighs the operator's requests and the faults, and walks the table of modes."""
+
+from math import radians
+
+from stochd.control.calibration import Calibration
+from stochd.control.faults import FAULTS, Notice, Response, notice
+from stochd.control.legs import Legs
+from stochd.control.modes import AT_REST, UNPOWERED, Activity, Event
+from stochd.control.robot import TICK_S
+from stochd.control.settings import Config
+from stochd.control.signals import Inputs, Request, Torque
+from stochd.control.state import State
+from stochd.control.steering import STILL
+from stochd.control.sticks import is_centred
+
+BELLY_DWELL_S = 0.3  # the servos lag, so the belly lands after the targets do
+CROUCH_MARGIN_RAD = radians(2)  # so that noise does not lower a crouched robot
+
+_GOALS = {Request.STAND: Event.STAND, Request.WALK: Event.WALK, Request.SIT: Event.SIT}
+_STOPS = {Request.ESTOP: "estop", Request.RELEASE: "released"}
+_REFLEXES = {Response.HALT: Event.HALT, Response.FREEZE: Event.FREEZE, Response.BRAKE: Event.BRAKE}
+
+
+class Supervisor:
+    def __init__(self, config: Config, calibration: Calibration, state: State, legs: Legs) -> None:
+        self._state, self._legs = state, legs
+        self._crouch_slope_rad = radians(config.safety.crouch_slope_deg)
+        self._joints_known = calibration.joints is not None or calibration.simulated
+        # What the latest tick found.
+        self.conditions: dict[str, str] = {}
+        self.news: list[Notice] = []
+        self.refusals: list[str | None] = []  # one for each of `Inputs.requests`, then for each button
+
+    @property
+    def wants_to_walk(self) -> bool:
+        return self._state.modes.goal is Event.WALK
+
+    @property
+    def at_rest(self) -> bool:
+        return self._state.modes.activity in AT_REST
+
+    def decide(self, inputs: Inputs, conditions: dict[str, str]) -> None:
+        state = self._state
+        self.conditions, self.news = conditions, []
+        state.modes.elapsed_s += TICK_S
+        state.alerts.age()
+        for name, detail in conditions.items():
+            self._raise(name, detail)
+        pressed = inputs.pad.pressed if inputs.pad else ()
+        self.refusals = [self._answer(request) for request in inputs.requests]
+        for button in pressed:
+            deflected = button is Request.WALK and inputs.pad is not None and not is_centred(inputs.pad)
+            self.refusals.append("a stick is deflected; centre the sticks first" if deflected else self._answer(button))
+        # A stop outranks anything else that was asked on the same tick, a reset included.
+        for request in (*inputs.requests, *pressed):
+            if request in _STOPS:
+                self._latch(_STOPS[request], "")
+        if state.sticks.wants_release:
+            self._latch("released", "")
+        self._pursue_goal()
+
+    def obstacle(self, request: Request) -> str | None:
+        """Why standing, walking or sitting would be refused now, with the remedy."""
+        state, sitting = self._state, request is Request.SIT
+        if sitting and state.modes.activity is Activity.LIMP:
+            return None
+        if not sitting and state.shutting_down:
+            return "the daemon is shutting down"
+        if not sitting and state.alerts.latched:
+            name = max(state.alerts.latched, key=lambda name: FAULTS[name].response)
+            return str(notice(name, state.alerts.latched[name]))
+        for name, detail in self.conditions.items():
+            if name in ("bus_lost", "fallen") if sitting else FAULTS[name].response >= Response.EASE:
+                return str(notice(name, detail))
+        if not self._joints_known:
+            return "the joints are not calibrated; run `stochctl calibrate`"
+        if not sitting and not state.attitude.ready:
+            return "the IMU is not ready; keep the robot still for a second"
+        if state.joints.targets_rad is None or state.modes.activity is Activity.HOLDING:
+            return self._implausible_pose()
+        return None
+
+    def _implausible_pose(self) -> str | None:
+        if joints := self._legs.limits.implausible(self._state.telemetry.angles_rad()):
+            return (
+                f"the measured angle of {', '.join(joints)} is outside its range; fold the legs with the "
+                f"knees pointing {self._state.stride.policy.gait.knee}, or run `stochctl calibrate`"
+            )
+        return None
+
+    def _answer(self, request: Request) -> str | None:
+        state = self._state
+        if request in _GOALS:
+            if refusal := self.obstacle(request):
+                return refusal
+            state.modes.goal = _GOALS[request]
+            state.alerts.acknowledge_stops()
+        elif request is Request.RESET:
+            return self._reset()
+        elif request is Request.SHUTDOWN:
+            state.shutting_down = True
+            # After a hard stop nobody knows what is in the way, so the robot stays as it is.
+            if state.alerts.hardest_latched() <= Response.SIT and self._answer(Request.SIT):
+                self._stop(Event.HALT)
+        return None
+
+    def _reset(self) -> str | None:
+        state = self._state
+        lasting = [name for name in state.alerts.latched if name in self.conditions]
+        if lasting and state.modes.activity not in UNPOWERED:
+            return f"the fault is still there: {notice(lasting[0], self.conditions[lasting[0]])}"
+        state.alerts.latched.clear()
+        state.alerts.acknowledge_stops()
+        return None
+
+    def _raise(self, name: str, detail: str) -> None:
+        state, response = self._state, FAULTS[name].response
+        # Without torque there is nothing to protect: the condition only stands in the way of standing.
+        if response >= Response.EASE and state.modes.activity not in UNPOWERED:
+            self._latch(name, detail)
+        elif state.alerts.warn(name, detail):
+            self.news.append(notice(name, detail))
+        if response is Response.STAND:
+            state.modes.goal = Event.STAND
+            if name == "loop_stalled" and state.modes.activity is Activity.STEPPING:
+                self._fire(Event.HALT)  # the body has already stopped, so there is no speed to shed
+        elif name == "servo_silent":
+            state.joints.skipped = tuple(sorted({*state.joints.skipped, *state.telemetry.silent}))
+        elif name == "bus_lost":
+            # The servos may have moved or rebooted meanwhile. Nothing is sent until they are engaged anew.
+            self._stop(Event.FREEZE)
+            state.joints.targets_rad = state.joints.asked_rad = None
+
+    def _latch(self, name: str, detail: str) -> None:
+        state, response = self._state, FAULTS[name].response
+        hardest = state.alerts.hardest_latched()
+        news = state.alerts.latch(name, detail)
+        if news:
+            self.news.append(notice(name, detail))
+        elif name not in ("estop", "released", "fallen"):
+            return  # the operator may sit the robot down while a fault lasts
+        if response in _REFLEXES:
+            self._stop(_REFLEXES[response])
+            if name == "servo_jammed" and hardest < Response.FREEZE:
+                angles_rad = state.telemetry.angles_rad()
+                state.joints.pinned = [(joint, angles_rad[joint]) for joint in state.telemetry.jammed]
+        elif response is Response.SIT and hardest <= Response.SIT:
+            state.modes.goal = None if self.obstacle(Request.SIT) else Event.SIT
+        elif state.modes.goal is Event.WALK:
+            state.modes.goal = Event.STAND
+
+    def _stop(self, reflex: Event) -> None:
+        self._state.modes.goal = None
+        self._state.joints.pinned = []
+        self._fire(reflex)
+
+    def _pursue_goal(self) -> None:
+        state, modes = self._state, self._state.modes
+        if modes.activity is Activity.LIMP and state.telemetry.any_powered() and not state.telemetry.silent:
+            self._fire(Event.POWERED)
+        elif modes.activity is Activity.HOLDING and not state.telemetry.any_powered():
+            self._fire(Event.UNPOWERED)
+        if modes.goal is Event.SIT:
+            limit_rad = self._crouch_slope_rad - (CROUCH_MARGIN_RAD if modes.activity is Activity.CROUCHED else 0)
+            self._fire(Event.CROUCH if state.slope.steepness_rad > limit_rad else Event.SIT)
+        elif modes.goal is not None:
+            self._fire(modes.goal)
+        if self._is_done():
+            self._fire(Event.DONE)
+        if modes.goal is Event.SIT and modes.activity in (Activity.LIMP, Activity.CROUCHED, Activity.BRAKED):
+            modes.goal = None
+
+    def _is_done(self) -> bool:
+        state, modes = self._state, self._state.modes
+        match modes.activity:
+            case Activity.STEPPING:
+                return False
+            case Activity.ENGAGING:
+                return not state.telemetry.not_yet(Torque.POWERED, within_s=modes.elapsed_s - TICK_S)
+            case Activity.RELEASING:
+                return not state.telemetry.not_yet(Torque.FREE, within_s=modes.elapsed_s)
+            case Activity.SLOWING:
+                return state.steering.command == STILL
+            case Activity.LOWERING:
+                return self._legs.move_is_done(BELLY_DWELL_S)
+            case _:
+                return self._legs.move_is_done()
+
+    def _fire(self, event: Event) -> None:
+        modes = self._state.modes
+        after = modes.activity
+        if modes.fire(event):
+            self._legs.begin(modes.activity, after)

@@ -1,0 +1,110 @@
+"""What the servos' readings add up to. One corrupt or missing reading never counts for anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import isfinite
+
+from stochd.control.robot import JOINTS, TICK_S
+from stochd.control.signals import ServoReading, Torque
+
+BUS_SILENT_S = 0.3
+SERVO_SILENT_S = 0.6
+BOARD_MARGIN_C = 10.0  # a servo's board cuts out at 80 °C, sooner than its motor
+COOLING_C = 5.0  # a level clears only this far below where it began
+RECOVERY_V = 0.2
+SAG_S = 2.0
+JAM_ERROR_RAD = 0.12
+JAM_TRAVEL_RAD = 0.015
+JAM_READINGS = 4
+
+
+@dataclass(slots=True)
+class Servo:
+    reading: ServoReading | None = None
+    heard_at_s: float = -SERVO_SILENT_S
+    heat_c: float = 0.0
+    rested_at_rad: float = 0.0
+    strained_readings: int = 0  # far from its goal, since it last moved
+
+
+@dataclass(slots=True)
+class Telemetry:
+    clock_s: float = 0.0  # counts ticks, so that a stalled loop does not age the servos
+    servos: list[Servo] = field(default_factory=lambda: [Servo() for _ in JOINTS])
+    heard_at_s: float = -BUS_SILENT_S
+    silent: list[int] = field(default_factory=lambda: list(range(len(JOINTS))))
+    went_limp: list[int] = field(default_factory=list)  # on this tick
+    jammed: list[int] = field(default_factory=list)
+    hottest: int = 0
+    heat_level: int = 0  # 0 to 3: fine, warn, slow, sit
+    supply_v: float = 0.0
+    battery_level: int = 0
+    sagging_s: list[float] = field(default_factory=lambda: [0.0] * 3)
+
+    @property
+    def bus_silent(self) -> bool:
+        return self.clock_s - self.heard_at_s > BUS_SILENT_S
+
+    def angles_rad(self) -> list[float]:
+        return [servo.reading.angle_rad if servo.reading else 0.0 for servo in self.servos]
+
+    def goals_rad(self) -> list[float]:
+        return [servo.reading.goal_rad if servo.reading else 0.0 for servo in self.servos]
+
+    def any_powered(self) -> bool:
+        return any(servo.reading and servo.reading.torque is Torque.POWERED for servo in self.servos)
+
+    def not_yet(self, torque: Torque, within_s: float) -> list[int]:
+        """The answering servos that have not reported this torque within the last so many seconds."""
+        return [
+            joint
+            for joint, servo in enumerate(self.servos)
+            if joint not in self.silent
+            and not (servo.reading and servo.reading.torque is torque and self.clock_s - servo.heard_at_s < within_s)
+        ]
+
+    def update(self, readings: Sequence[ServoReading], motor_c: Sequence[float], battery_v: Sequence[float]) -> None:
+        self.clock_s += TICK_S
+        self.went_limp.clear()
+        for reading in readings:
+            if isfinite(sum(reading)):
+                self._take(reading)
+        since_s = self.clock_s - SERVO_SILENT_S
+        self.silent = [joint for joint, servo in enumerate(self.servos) if servo.heard_at_s < since_s]
+        heat_c = self.servos[self.hottest].heat_c
+        if self.heat_level < 3 and heat_c >= motor_c[self.heat_level]:
+            self.heat_level += 1
+        elif self.heat_level and heat_c < motor_c[self.heat_level - 1] - COOLING_C:
+            self.heat_level -= 1
+        if not self.bus_silent:
+            self._judge_battery(battery_v)
+
+    def _take(self, reading: ServoReading) -> None:
+        joint, servo = reading.joint, self.servos[reading.joint]
+        previous, servo.reading = servo.reading or reading, reading
+        servo.heard_at_s = self.heard_at_s = self.clock_s
+        if previous.torque is Torque.POWERED and reading.torque is not Torque.POWERED:
+            self.went_limp.append(joint)
+        servo.heat_c = max(
+            min(reading.motor_c, previous.motor_c), min(reading.board_c, previous.board_c) + BOARD_MARGIN_C
+        )
+        if servo.heat_c > self.servos[self.hottest].heat_c:
+            self.hottest = joint
+        self.supply_v += (0.05 if self.supply_v else 1.0) * (reading.supply_v - self.supply_v)
+
+        if reading.torque is not Torque.POWERED or abs(reading.angle_rad - servo.rested_at_rad) > JAM_TRAVEL_RAD:
+            servo.rested_at_rad, servo.strained_readings = reading.angle_rad, 0
+        elif abs(reading.goal_rad - reading.angle_rad) > JAM_ERROR_RAD:
+            servo.strained_readings += 1
+        elif abs(reading.goal_rad - previous.goal_rad) < JAM_TRAVEL_RAD:
+            servo.strained_readings = 0  # it is at rest at its goal
+        if (servo.strained_readings >= JAM_READINGS) != (joint in self.jammed):
+            self.jammed = sorted({*self.jammed} ^ {joint})
+
+    def _judge_battery(self, battery_v: Sequence[float]) -> None:
+        if self.supply_v >= battery_v[0] and not self.battery_level and not self.sagging_s[0]:
+            return
+        for level, threshold_v in enumerate(battery_v):
+            low = self.supply_v < threshold_v + (RECOVERY_V if level < self.battery_level else 0.0)
+            self.sagging_s[level] = self.sagging_s[level] + TICK_S if low else 0.0
+        self.battery_level = sum(sagging_s > SAG_S for sagging_s in self.sagging_s)
