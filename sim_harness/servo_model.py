@@ -83,7 +83,7 @@ class ServoModel:
         strength = build.servo_strength * self.supply_v / SERVO_RATED_V
         top_rad_s, stall_n_m = SERVO_SPEED_RAD_S * build.servo_speed * strength, SERVO_STALL_N_M * strength
         damping = SERVO_STALL_N_M / (SERVO_SPEED_RAD_S * build.servo_speed)
-        gain = build.servo_stiffness_n_m_rad / damping
+        gain, band = build.servo_stiffness_n_m_rad / damping, DEAD_BAND_RAD
         pulls_rad_s, torques_n_m = [], []
         for goal, angle, speed, torque, output, jammed in zip(
             self._acting_rad, self.angles_rad, self.speeds_rad_s, self.torque, self.output, self.jammed
@@ -92,7 +92,8 @@ class ServoModel:
                 pull, force = 0.0, JAM_N_M
             elif torque is _POWERED and output and strength:
                 error = goal - (angle / ENCODER_STEP_RAD + 0.5) // 1.0 * ENCODER_STEP_RAD
-                pull, top = 0.0 if -DEAD_BAND_RAD < error < DEAD_BAND_RAD else gain * error, top_rad_s * output
+                error = error - band if error > band else error + band if error < -band else 0.0
+                pull, top = gain * error, top_rad_s * output
                 pull = top if pull > top else -top if pull < -top else pull
                 force = damping * (pull - speed if pull > speed else speed - pull)
                 force = stall_n_m if force > stall_n_m else force

@@ -13,7 +13,7 @@ from stochd.control.signals import Quaternion
 
 SLAB_M = (1000.0, 1000.0, 0.5)  # half its length, width and thickness
 CELL_M = 0.1
-MAX_ROUGH_M = 100.0  # from the origin; level ground lies beyond
+MAX_ROUGH_M = 30.0  # from the origin; level ground lies beyond
 LEVEL: Quaternion = (1.0, 0.0, 0.0, 0.0)
 
 Piece = tuple[int, Vec3, Quaternion]  # a collision shape, and its pose
@@ -59,7 +59,7 @@ def _ledge(client: int, scenario: Scenario) -> list[Piece]:
 
 def _rough(client: int, scenario: Scenario) -> list[Piece]:
     terrain = scenario.terrain
-    half = round(min(scenario.duration_s + 2, MAX_ROUGH_M) / CELL_M)
+    half = round(min(scenario.duration_s + 0.5, MAX_ROUGH_M) / CELL_M)
     cells = 2 * half + 1
     heights_m = np.random.default_rng([scenario.seed, 1]).uniform(-0.5, 0.5, (cells, cells)) * terrain.height_m
     heights_m[:, (np.arange(cells) - half) * CELL_M <= terrain.start_m] = 0.0

@@ -2,13 +2,14 @@
 
 import json
 import os
+import re
 import tempfile
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
 from stochd.errors import InputError, printable
-from stochd.schema import M, validate
+from stochd.schema import M, suggestion, validate
 
 MAX_DOCUMENT_BYTES = 256 * 1024
 MAX_TOML_LINE = 2000  # tomllib takes quadratic time over a long dotted key
@@ -28,6 +29,17 @@ def read_bytes(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> bytes:
     if not content.strip():
         raise InputError(printable(f"{path}: the file is empty"))
     return content
+
+
+def find_shipped(source: str | Path, folder: Path, suffix: str, kind: str) -> Path:
+    """The path that `source` means: a bare word that is no file names one of those shipped in `folder`."""
+    path = Path(source)
+    if not re.fullmatch(r"[\w-]{1,64}", str(source)) or path.is_file():
+        return path
+    names = sorted(shipped.stem for shipped in folder.glob(f"*{suffix}"))
+    if path.name.lower() not in names:
+        raise InputError(f"{source}: no such file or shipped {kind}; {suggestion(path.name, names)}")
+    return folder / f"{path.name.lower()}{suffix}"
 
 
 def load_toml(model: type[M], path: Path) -> M:

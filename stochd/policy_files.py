@@ -8,8 +8,8 @@ from pathlib import Path
 from stochd.control.policy import ACTIONS, OBSERVATIONS, Policy
 from stochd.control.robot import RATE_HZ, SIDE
 from stochd.errors import InputError, printable
-from stochd.files import load_json, read_bytes
-from stochd.schema import suggestion, validate
+from stochd.files import find_shipped, load_json, read_bytes
+from stochd.schema import validate
 
 # A wheel carries the policies inside the package; a checkout keeps them beside it.
 _PACKAGE = Path(__file__).parent
@@ -28,12 +28,7 @@ def load_policy(source: str | Path = "default", convention: str | None = None) -
             printable(f"{path}: a bare matrix does not say how its actions are scaled; ")
             + "if it is one of the lab's 26Feb3 files, add --convention lab"
         )
-    if re.fullmatch(r"[\w-]{1,64}", str(source)) and not path.is_file():
-        names = sorted(shipped.stem for shipped in SHIPPED.glob("*.json"))
-        if path.name.lower() not in names:
-            raise InputError(f"{source}: no such file or shipped policy; {suggestion(path.name, names)}")
-        path = SHIPPED / f"{path.name.lower()}.json"
-    return load_json(Policy, path)
+    return load_json(Policy, find_shipped(source, SHIPPED, ".json", "policy"))
 
 
 def _lab_policy(path: Path) -> Policy:

@@ -36,8 +36,9 @@ LEVELLING_RAD_S = 0.47
 LEVELLING_DAMPING = 1.414
 
 REST_SAMPLES = 40
-REST_GYRO_RAD_S = 0.05
-REST_ACCEL_M_S2 = 0.8
+REST_SMOOTHING = 0.15
+REST_GYRO_RAD_S = 0.04
+REST_ACCEL_M_S2 = 0.6
 BIAS_DRIFT_RAD_S = 0.01  # a larger change between two rests is a slow turn
 BIAS_GAIN = 0.3
 
@@ -49,12 +50,18 @@ class Rest:
     count: int = 0
     gyro_rad_s: Vec3 = (0.0, 0.0, 0.0)
     accel_m_s2: Vec3 = (0.0, 0.0, 0.0)
+    smooth_gyro_rad_s: Vec3 = (0.0, 0.0, 0.0)
+    smooth_accel_m_s2: Vec3 = (0.0, 0.0, 0.0)
 
     def completed_by(self, sample: ImuSample) -> bool:
         """True when this sample ends a stretch, whose means the fields then hold."""
-        moved = (
-            dist(sample.gyro_rad_s, self.gyro_rad_s) > REST_GYRO_RAD_S
-            or dist(sample.accel_m_s2, self.accel_m_s2) > REST_ACCEL_M_S2
+        # Powered servos buzz, and that is still rest.
+        gain = REST_SMOOTHING if self.count else 1.0
+        self.smooth_gyro_rad_s = _toward(self.smooth_gyro_rad_s, sample.gyro_rad_s, gain)
+        self.smooth_accel_m_s2 = _toward(self.smooth_accel_m_s2, sample.accel_m_s2, gain)
+        moved = self.count >= REST_SAMPLES // 4 and (
+            dist(self.smooth_gyro_rad_s, self.gyro_rad_s) > REST_GYRO_RAD_S
+            or dist(self.smooth_accel_m_s2, self.accel_m_s2) > REST_ACCEL_M_S2
         )
         self.count = 1 if moved or self.count >= REST_SAMPLES else self.count + 1
         self.gyro_rad_s = _toward(self.gyro_rad_s, sample.gyro_rad_s, 1 / self.count)

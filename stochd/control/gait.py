@@ -1,7 +1,6 @@
 """From observation and command to four feet: the linear policy, its offsets and the foot paths."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from math import atan2, cos, hypot, pi, sin, tan
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from stochd.control.rotations import clamp
 
 LEG_PHASE = (0.5, 0.0, 0.0, 0.5)  # in cycles: diagonal legs move together, and a swing starts at 0
 CRUISE_M_S = 0.3
+MAX_SERVO_LAG_RAD = 0.25  # beyond this the feet no longer trace the gait, and a real robot asks before it tries
 _STEEPEST_RAD = 0.9  # keeps tan(slope) bounded while the robot tumbles
 
 
@@ -134,16 +134,20 @@ class Trot:
             action[16 + leg] += z_m
 
 
-def overspeed_share(policy: Policy) -> float:
-    """The share of a cycle in which the gait, cruising on level ground, outruns some servo."""
-    trot, samples = Trot(policy), 200
+def servo_lag_rad(policy: Policy) -> float:
+    """How far a joint at the servos' top speed falls behind the gait, cruising on level ground."""
+    trot = Trot(policy)
     command = (min(CRUISE_M_S, policy.limits.forward_m_s), 0.0, 0.0)
     rhythm = trot.rhythm(command)
     action = trot.action([0.0] * len(policy.actions), command, (0.0, 0.0), rhythm)
-    poses = [
-        solve_legs(trot.feet(action, sample / samples, rhythm), KNEE_SIGN[policy.gait.knee])[0]
-        for sample in range(samples + 1)
-    ]
+    samples = 100
     step_rad = SERVO_SPEED_RAD_S / (samples * rhythm.frequency_hz)
-    too_fast = [any(abs(a - b) > step_rad for a, b in zip(old, new)) for old, new in pairwise(poses)]
-    return sum(too_fast) / samples
+    cycle = [
+        solve_legs(trot.feet(action, sample / samples, rhythm), KNEE_SIGN[policy.gait.knee])[0]
+        for sample in range(samples)
+    ]
+    joints_rad, lag_rad = cycle[0], 0.0
+    for asked_rad in cycle * 2:
+        joints_rad = [clamp(asked, now - step_rad, now + step_rad) for asked, now in zip(asked_rad, joints_rad)]
+        lag_rad = max(lag_rad, *(abs(asked - now) for asked, now in zip(asked_rad, joints_rad)))
+    return lag_rad

@@ -1,0 +1,139 @@
+"""Augmented Random Search (Mania, Guy and Recht, 2018), as a step from one checkpoint to the next.
+
+Every random draw is seeded by the run's seed and the iteration. So a checkpoint needs no generator's state,
+and neither the number of workers nor the order in which they finish can change the result.
+"""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from sim_harness.training.episode import Trial, draw_trial, rollout
+from sim_harness.training.recipe import Recipe
+from sim_harness.training.space import Array, Space
+from sim_harness.training.workers import Workers
+from stochd import __version__
+from stochd.control.policy import Policy
+from stochd.errors import StochdError, printable
+from stochd.schema import Model
+
+Rollout = Callable[[Trial, Policy], float]
+
+
+class Progress(Model):
+    """A row of the learning curve. Returns are mean rewards for a step, at most 1."""
+
+    iteration: int
+    episodes: int
+    training_return: float | None  # of the perturbed policies
+    validation_return: float | None  # of the policy itself, always on the same episodes
+    failed_rollouts: int
+
+
+class Checkpoint(Model):
+    version: Literal[1] = 1
+    recipe: Recipe
+    seed: int = Field(ge=0)
+    start: Policy
+    point: tuple[float, ...]
+    best_point: tuple[float, ...]
+    curve: tuple[Progress, ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _fits_its_space(self) -> Self:
+        if {len(self.point), len(self.best_point)} != {self.space.size}:
+            raise ValueError(f"point and best_point: must each hold {self.space.size} numbers")
+        if self.curve[0].validation_return is None:
+            raise ValueError("curve[0].validation_return: missing")
+        return self
+
+    @property
+    def space(self) -> Space:
+        return Space(self.recipe.search.space, self.start)
+
+    @property
+    def iteration(self) -> int:
+        return self.curve[-1].iteration
+
+    @property
+    def best(self) -> Progress:
+        return max(self.curve, key=lambda row: -np.inf if row.validation_return is None else row.validation_return)
+
+    def best_policy(self) -> Policy:
+        provenance = {
+            "recipe": self.recipe.name,
+            "seed": self.seed,
+            "stochd": __version__,
+            "start": self.start.provenance or self.recipe.search.start,
+            "iteration": self.best.iteration,
+            "validation_return": self.best.validation_return,
+        }
+        policy = self.space.policy(np.array(self.best_point))
+        return policy.model_copy(update={"name": self.recipe.name, "provenance": provenance})
+
+
+def begin(recipe: Recipe, seed: int, start: Policy, workers: Workers, play: Rollout = rollout) -> Checkpoint:
+    origin = (0.0,) * Space(recipe.search.space, start).size
+    score, failed = _validate(recipe, start, workers, play)
+    row = Progress(iteration=0, episodes=0, training_return=None, validation_return=score, failed_rollouts=failed)
+    return Checkpoint(recipe=recipe, seed=seed, start=start, point=origin, best_point=origin, curve=(row,))
+
+
+def iterate(checkpoint: Checkpoint, workers: Workers, play: Rollout = rollout) -> Checkpoint:
+    recipe, space, iteration = checkpoint.recipe, checkpoint.space, checkpoint.iteration + 1
+    search, point = recipe.search, np.array(checkpoint.point)
+    directions = np.random.default_rng([checkpoint.seed, 1, iteration]).standard_normal((search.directions, space.size))
+    own_trials = recipe.episodes.draw == "direction"
+    jobs = []
+    for index, direction in enumerate(directions):
+        trial = draw_trial(recipe, f"train {checkpoint.seed} {iteration} {index if own_trials else 0}")
+        jobs += [(trial, space.policy(point + sign * search.noise * direction)) for sign in (1, -1)]
+    returns = _play(workers, play, jobs).reshape(-1, 2)
+    first, last = search.step
+    step = first * (last / first) ** ((iteration - 1) / max(search.iterations - 1, 1))
+    # Pairs on different episodes are compared by their own mean; else the easy episodes would be the best.
+    ranked = returns - returns.mean(axis=1, keepdims=True) if own_trials else returns
+    point = point + step * ascent(directions, ranked, search.kept)
+
+    score, failed = None, int(np.isnan(returns).sum())
+    if iteration % search.validate_every == 0 or iteration == search.iterations:
+        score, also_failed = _validate(recipe, space.policy(point), workers, play)
+        failed += also_failed
+    row = Progress(
+        iteration=iteration,
+        episodes=checkpoint.curve[-1].episodes + len(jobs),
+        training_return=round(float(np.nanmean(returns)), 5),
+        validation_return=score,
+        failed_rollouts=failed,
+    )
+    after = checkpoint.model_copy(update={"point": tuple(point.tolist()), "curve": (*checkpoint.curve, row)})
+    return after.model_copy(update={"best_point": after.point}) if after.best is row else after
+
+
+def ascent(directions: Array, returns: Array, kept: int) -> Array:
+    """The update for a unit step, from each direction's two returns. A pair with a NaN has no say."""
+    whole = np.flatnonzero(np.isfinite(returns).all(axis=1))
+    best = whole[np.argsort(-returns[whole].max(axis=1), kind="stable")[:kept]]
+    if not len(best) or not (deviation := returns[best].std()):
+        return np.zeros(directions.shape[1])
+    gains = returns[best, 0] - returns[best, 1]
+    return np.asarray((gains[:, None] * directions[best]).mean(axis=0) / deviation)
+
+
+def _validate(recipe: Recipe, policy: Policy, workers: Workers, play: Rollout) -> tuple[float, int]:
+    jobs = [(draw_trial(recipe, f"validate {index}"), policy) for index in range(recipe.search.validation_episodes)]
+    returns = _play(workers, play, jobs)
+    # A failed rollout counts as the worst, so that failing cannot make a policy the best.
+    return round(fmean(np.nan_to_num(returns, nan=-1.0)), 5), int(np.isnan(returns).sum())
+
+
+def _play(workers: Workers, play: Rollout, jobs: Sequence[tuple[Trial, Policy]]) -> Array:
+    results = list(workers.run(play, jobs))
+    returns = np.array([np.nan if isinstance(result, Exception) else result for result in results])
+    returns[~np.isfinite(returns)] = np.nan
+    if np.isnan(returns).all():
+        raise StochdError(printable(f"every rollout failed, the first with {results[0]!r}; check the workers"))
+    return returns

@@ -1,0 +1,42 @@
+"""A training run's folder: its checkpoint, best policy and learning curve."""
+
+import csv
+import fcntl
+import io
+import os
+from pathlib import Path
+
+from sim_harness.training.ars import Checkpoint, Progress
+from stochd.errors import InputError, printable
+from stochd.files import load_json, write_atomically
+
+MAX_CHECKPOINT_BYTES = 32 * 1024 * 1024
+
+
+class RunFolder:
+    """Holds the folder's lock for as long as the process lives."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint, self.policy = path / "checkpoint.json", path / "policy.json"
+        self.curve_csv, self.curve_png = path / "curve.csv", path / "curve.png"
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(printable(f"{path}: another training is running there; choose another folder")) from None
+        except OSError as error:
+            raise InputError(printable(f"{path}: {error.strerror}; choose another folder")) from None
+
+    def load(self) -> Checkpoint:
+        return load_json(Checkpoint, self.checkpoint, MAX_CHECKPOINT_BYTES)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        """The checkpoint goes first: all else is derived from it, and is written again on resuming."""
+        write_atomically(self.checkpoint, checkpoint.model_dump_json())
+        write_atomically(self.policy, checkpoint.best_policy().to_json())
+        table = io.StringIO()
+        writer = csv.DictWriter(table, list(Progress.model_fields), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(row.model_dump() for row in checkpoint.curve)
+        write_atomically(self.curve_csv, table.getvalue())
