@@ -1,0 +1,203 @@
+#!/bin/sh
+# Installs or upgrades stochd as a service, from the checkout that holds this file. See docs/install.md.
+set -eu
+umask 022
+
+# Whatever Debian has comes from Debian. pip adds the rest from wheels, so nothing is compiled.
+PACKAGES="acl kmod python3-ftdi python3-lz4 python3-numpy python3-pip python3-rich python3-serial
+    python3-smbus2 python3-systemd python3-zstandard"
+
+PREFIX=/opt/stochd
+CURRENT=$PREFIX/current
+COMMANDS="stochctl stochd stochd-ports"
+CONFIG=/etc/stochd/config.toml
+PORTS=/etc/stochd/ports.rules
+STATE=/var/lib/stochd
+UNIT=/etc/systemd/system/stochd.service
+PORTS_LINK=/etc/udev/rules.d/71-stochd-ports.rules
+RULES=/etc/udev/rules.d/72-stochd.rules
+MODULES=/etc/modules-load.d/stochd.conf
+BOOT_CONFIG=/boot/firmware/config.txt
+OVERLAY=dtoverlay=i2c-gpio,bus=3
+
+usage() {
+    cat <<USAGE
+Usage: sudo ./install.sh [--dry-run] [--uninstall]
+
+Installs or upgrades stochd. Config, calibration, policy and recordings are always kept.
+  --dry-run    print each change instead of making it; needs no root
+  --uninstall  remove the program, the service and the udev rules
+USAGE
+}
+
+fail() {
+    echo "install.sh: $*" >&2
+    exit 1
+}
+
+step() { echo "==> $*"; }
+
+# Every change goes through here.
+run() {
+    if $dry_run; then echo "    $*"; else "$@"; fi
+}
+
+service_runs() { systemctl --quiet is-active stochd 2>/dev/null; }
+
+# Stopping the service would move a robot that is on its feet.
+require_idle() {
+    $dry_run || ! service_runs || "$CURRENT/bin/stochctl" --socket /run/stochd/stochd.sock status --json |
+        grep -Eq '"mode": ?"idle"' ||
+        fail "the robot is not idle. Run 'stochctl sit' or 'sudo systemctl stop stochd', then try again"
+}
+
+install_packages() {
+    set --
+    for package in $PACKAGES; do
+        [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || set -- "$@" "$package"
+    done
+    [ $# -gt 0 ] || return 0
+    step "Installing Debian's packages"
+    run apt-get -qq update
+    run env DEBIAN_FRONTEND=noninteractive apt-get -q install -y --no-install-recommends "$@"
+}
+
+# A release holds all of one version, so that going back to it is one step.
+build_release() {
+    step "Building $release"
+    run /usr/bin/python3 -m venv --system-site-packages --without-pip "$release"
+    # -I hides root's own packages, which the service could not read.
+    run "$release/bin/python" -I -m pip install --quiet --only-binary :all: "$checkout"
+    run install -D -m 644 -t "$release/systemd" "$checkout"/systemd/*.*
+    run install -t "$release/bin" "$checkout/systemd/stochd-ports"
+    run "$release/bin/python" -I -c 'import stochd.cli.stochd, systemd.daemon'
+}
+
+create_user_and_config() {
+    step "Creating the user stochd and the config, where they are missing"
+    run systemd-sysusers --inline 'u stochd - "StochLite daemon"'
+    [ "${SUDO_USER:-root}" = root ] || run usermod --append --groups stochd "$SUDO_USER"
+    [ -d $STATE ] || run install -d -m 770 -o stochd -g stochd $STATE
+    [ -e $CONFIG ] || run install -D -m 644 "$checkout/systemd/config.toml" $CONFIG
+    [ -e $PORTS ] || run install -m 644 /dev/null $PORTS
+}
+
+reload_system() {
+    run systemctl daemon-reload
+    run udevadm control --reload
+    run udevadm trigger --settle --attr-match=idVendor=165c
+    run udevadm trigger --settle -y 'ttyUSB*' -y 'ttyACM*' -y 'i2c-*' -y 'event*'
+}
+
+switch_to() {
+    run install -D -m 644 "$1/systemd/stochd.service" $UNIT
+    run install -D -m 644 "$1/systemd/stochd.rules" $RULES
+    run install -D -m 644 "$1/systemd/modules.conf" $MODULES
+    run ln -sf $PORTS $PORTS_LINK
+    for command in $COMMANDS; do run ln -sf "$CURRENT/bin/$command" /usr/local/bin/; done
+    run sync --file-system "$1"
+    run ln -sfn "$1" $CURRENT
+    run systemctl restart systemd-modules-load || echo "Some kernel modules did not load; a reboot may help." >&2
+    reload_system
+}
+
+roll_back() {
+    trap '' HUP INT TERM
+    if $switched; then
+        [ -n "$previous" ] || fail "the installation failed. Fix the cause above and run it again"
+        switch_to "$previous"
+        if $was_running; then systemctl restart stochd; fi
+    fi
+    rm -rf "$release"
+    fail "the installation failed${previous:+, and the old version stays in use}. Fix the cause above and run it again"
+}
+
+# The file is replaced whole, since the Pi cannot boot with half of it.
+edit_boot_config() {
+    run cp $BOOT_CONFIG $BOOT_CONFIG.new
+    run sed -i "$1" $BOOT_CONFIG.new
+    run sync $BOOT_CONFIG.new
+    run mv $BOOT_CONFIG.new $BOOT_CONFIG
+}
+
+enable_i2c() {
+    if [ ! -f $BOOT_CONFIG ]; then
+        echo "There is no $BOOT_CONFIG, so enable I2C yourself and set imu.device in $CONFIG."
+    elif ! grep -q "^$OVERLAY" $BOOT_CONFIG; then
+        step "Enabling software I2C for the IMU (SDA on GPIO23, SCL on GPIO24). Reboot to get /dev/i2c-3"
+        edit_boot_config "\$a # begin stochd\\n[all]\\n$OVERLAY\\n# end stochd"
+    fi
+}
+
+install_stochd() {
+    checkout=$(dirname "$(realpath "$0")")
+    [ -f "$checkout/pyproject.toml" ] || fail "$checkout is not a checkout of stochd. Run the install.sh inside one"
+    /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+        fail "stochd needs Python 3.11 or later. Use Raspberry Pi OS bookworm or trixie"
+    release=$PREFIX/release-$(date +%Y%m%d-%H%M%S)-$$
+    previous=$(readlink -e $CURRENT || true)
+    switched=false was_running=false
+    require_idle
+    $dry_run || trap roll_back EXIT
+    trap exit HUP INT TERM
+
+    install_packages
+    build_release
+    create_user_and_config
+    require_idle
+    step "Installing the service and the udev rules"
+    switched=true
+    if service_runs; then
+        was_running=true
+        run systemctl stop stochd
+    fi
+    switch_to "$release"
+    run systemctl --quiet enable stochd
+    if $was_running; then
+        step "Starting the new version"
+        run systemctl start stochd || { journalctl --no-pager -o cat -n 20 -u stochd >&2 && exit 1; }
+    fi
+    trap - EXIT
+
+    for old in "$PREFIX"/release-*; do
+        [ ! -d "$old" ] || [ "$old" = "$release" ] || run rm -rf "$old"
+    done
+    enable_i2c
+    $dry_run || $was_running || cat <<NEXT
+
+stochd is installed, and starts at each boot. Next:
+  sudo reboot         the first time, for I2C and your new group (later: sudo systemctl start stochd)
+  sudo stochd-ports   say which USB adapter is which
+  stochctl doctor     see what stands between you and walking
+NEXT
+}
+
+uninstall_stochd() {
+    require_idle
+    step "Removing stochd"
+    [ ! -e $UNIT ] || run systemctl --quiet disable --now stochd
+    for command in $COMMANDS; do run rm -f "/usr/local/bin/$command"; done
+    run rm -rf $UNIT $RULES $PORTS_LINK $MODULES $PREFIX
+    if grep -qsx '# end stochd' $BOOT_CONFIG; then edit_boot_config '/^# begin stochd$/,/^# end stochd$/d'; fi
+    reload_system
+    echo "Kept your data in /etc/stochd and $STATE, and the user stochd who owns it."
+}
+
+dry_run=false action=install_stochd
+for option; do
+    case $option in
+    --dry-run) dry_run=true ;;
+    --uninstall) action=uninstall_stochd ;;
+    -h | --help) usage && exit ;;
+    *) usage >&2 && fail "unknown option '$option'" ;;
+    esac
+done
+if $dry_run; then
+    echo "Dry run: nothing will be changed."
+else
+    [ "$(id -u)" = 0 ] || fail "this needs root. Run it with sudo, or try --dry-run"
+    [ -d /run/systemd/system ] || fail "systemd is not running here. Run this on the robot; 'make sim' needs no install"
+    exec 9>/run/stochd-install.lock
+    flock --nonblock 9 || fail "another install.sh is running. Wait for it to end"
+fi
+$action
