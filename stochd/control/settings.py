@@ -14,7 +14,8 @@ Button = Annotated[str, Field(min_length=1, max_length=40)]
 
 class BusSettings(Model):
     port: Device = "/dev/stochd-servos"  # a tty, or an ftdi:// URL
-    baud: Literal[115_200, 1_000_000, 1_250_000, 1_500_000, 2_000_000, 3_000_000] = 1_500_000
+    # At 115,200 baud, one position frame and one read would not fit in a tick.
+    baud: Literal[1_000_000, 1_250_000, 1_500_000, 2_000_000, 3_000_000] = 1_500_000
 
 
 class ImuSettings(Model):

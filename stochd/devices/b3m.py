@@ -1,0 +1,127 @@
+"""The Kondo B3M protocol, without I/O.
+
+A request is `SIZE CMD OPTION ID payload SUM`, and a reply `SIZE CMD+0x80 STATUS ID payload SUM`. There is no
+start marker. Only a request to one servo draws a reply, and a reset never does.
+"""
+
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+BROADCAST = 255
+CLEAR_STATUS = 0x80
+POSITION_LIMIT_CDEG = 32_000
+_REPLY_BIT = 0x80
+
+
+class Command(IntEnum):
+    LOAD = 1
+    SAVE = 2
+    READ = 3
+    WRITE = 4
+    RESET = 5
+    POSITION = 6
+
+
+class Register(IntEnum):
+    ID = 0x00
+    BAUD = 0x01
+    MODE = 0x28
+    TRAJECTORY = 0x29
+    GOAL = 0x2A
+    GAIN_PRESET = 0x5C
+
+
+class RunMode(IntEnum):
+    """The mode register, under position control."""
+
+    NORMAL = 0x00
+    FREE = 0x02
+    HOLD = 0x03
+
+
+class Request(NamedTuple):
+    frame: bytes
+    reply_size: int  # 0 when no reply comes
+
+
+class Reply(NamedTuple):
+    status: int
+    data: bytes
+
+
+class Status(NamedTuple):
+    """Registers 0x28 to 0x4B, which one read covers. Hundredths of a degree, of either kind."""
+
+    mode: int
+    trajectory: int
+    goal_cdeg: int
+    position_cdeg: int
+    board_cdeg: int
+    motor_cdeg: int
+    current_ma: int
+    supply_mv: int
+
+
+_STATUS = struct.Struct("<BBhh22xhhhH")
+
+
+def load(ids: Sequence[int]) -> Request:
+    return _request(Command.LOAD, 0, ids, bytes(ids), 5)
+
+
+def save(ids: Sequence[int]) -> Request:
+    return _request(Command.SAVE, 0, ids, bytes(ids), 5)
+
+
+def reset(ids: Sequence[int], delay_100ms: int = 0) -> Request:
+    return _request(Command.RESET, 0, ids, bytes([*ids, delay_100ms]), 0)
+
+
+def read(servo_id: int, address: int, length: int, option: int = 0) -> Request:
+    return _request(Command.READ, option, [servo_id], bytes([servo_id, address, length]), 5 + length)
+
+
+def read_status(servo_id: int) -> Request:
+    return read(servo_id, Register.MODE, _STATUS.size)
+
+
+def write(data_by_id: Mapping[int, bytes], address: int, option: int = 0) -> Request:
+    payload = b"".join(bytes([servo_id]) + data for servo_id, data in data_by_id.items())
+    return _request(Command.WRITE, option, list(data_by_id), payload + bytes([address, len(data_by_id)]), 5)
+
+
+def position(targets_cdeg: Iterable[tuple[int, int]], time_ms: int = 0) -> Request:
+    """From pairs of id and angle."""
+    flat = [value for pair in targets_cdeg for value in pair]
+    payload = struct.pack("<" + "Bh" * (len(flat) // 2) + "H", *flat, time_ms)
+    return _request(Command.POSITION, 0, flat[::2], payload, 7)
+
+
+def find_reply(received: bytes, request: Request) -> Reply | None:
+    """The answer to `request` among the bytes that followed it, which may also hold its echo and noise."""
+    size, frame = request.reply_size, request.frame
+    header = bytes((size, frame[1] | _REPLY_BIT))
+    start = received.find(header)
+    while start >= 0 and start + size <= len(received):
+        reply = received[start : start + size]
+        if reply[3] == frame[3] and sum(reply[:-1]) & 0xFF == reply[-1]:
+            return Reply(reply[2], reply[4:-1])
+        start = received.find(header, start + 1)
+    return None
+
+
+def decode_status(reply: Reply) -> Status:
+    return Status(*_STATUS.unpack(reply.data))
+
+
+def wire_s(size: int, baud: int) -> float:
+    """A frame's time on the wire, with the silence that must follow it."""
+    return (size + 2) * 10 / baud + 220e-6
+
+
+def _request(command: Command, option: int, ids: Sequence[int], payload: bytes, reply_size: int) -> Request:
+    body = bytes((len(payload) + 4, command, option)) + payload
+    answered = len(ids) == 1 and ids[0] != BROADCAST
+    return Request(body + bytes((sum(body) & 0xFF,)), reply_size if answered else 0)

@@ -1,0 +1,30 @@
+"""Which devices the drivers get. Only the way each is opened differs between a robot and a test bench."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from stochd.control.settings import Config
+from stochd.devices import range_frames
+from stochd.devices.gamepad import PadStream, open_pad
+from stochd.devices.imu import I2c, open_i2c
+from stochd.devices.link import Port
+from stochd.devices.serial_ports import open_port
+
+
+class Hardware(NamedTuple):
+    """Each raises DeviceError while its device is absent."""
+
+    open_bus: Callable[[], Port]
+    open_imu: Callable[[], I2c]
+    open_ranges: Callable[[], Port]
+    open_pad: Callable[[], PadStream]
+
+
+def configured_hardware(config: Config) -> Hardware:
+    return Hardware(
+        partial(open_port, config.bus.port, config.bus.baud, "the servos' RS485 adapter", "bus.port"),
+        partial(open_i2c, config.imu.device),
+        partial(open_port, config.ranges.port, range_frames.BAUD, "the range sensors' Nano", "ranges.port"),
+        partial(open_pad, config.gamepad.device),
+    )
