@@ -1,11 +1,14 @@
 """The scenario file's schema: the ground, the robot's build and what happens when."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
+from sim_harness.faults import FAULTS
 from stochd.control.policy import Knee
+from stochd.control.robot import JOINTS, RANGE_SENSORS
 from stochd.errors import InputError
 from stochd.files import load_toml
 from stochd.schema import Model, suggestion
@@ -36,6 +39,10 @@ class Build(Model):
     sensor_noise: float = Field(1.0, ge=0, le=5)  # scales the IMU's and the ranges' noise
     calibrated: bool = True  # false gives the parts' raw errors
     miswired: bool = False  # shuffled ids and range channels, flipped signs, zero errors, a turned IMU
+    factory_ids: bool = False  # every servo answers to id 0
+    servo_baud: Literal[115_200, 1_000_000, 1_250_000, 1_500_000, 2_000_000, 3_000_000] = 1_500_000
+    usb_latency_s: float = Field(0.001, ge=0.001, le=0.255)  # the adapters' latency timer; Linux starts at 0.016
+    bus_echo: bool = False  # the adapter hears its own frames
     knee: Knee = "backward"
 
 
@@ -61,7 +68,43 @@ class Push(_Event):
     for_s: float = Field(0.2, gt=0, le=MAX_DURATION_S)
 
 
-Event = Annotated[Press | Drive | Push, Field(discriminator="do")]
+def _one_of(word: str, known: Sequence[str], kind: str) -> str:
+    if word.lower() not in known:
+        raise ValueError(f"no such {kind}; {suggestion(word.lower(), known)}")
+    return word.lower()
+
+
+class Fault(_Event):
+    do: Literal["fault"]
+    name: str
+    for_s: Annotated[float, Field(gt=0, le=MAX_DURATION_S)] | None = None  # None: the fault's own, or until the end
+    joint: str | None = None  # where a fault needs a target and has none, the seed chooses
+    sensors: Annotated[tuple[str, ...], Field(min_length=1, max_length=len(RANGE_SENSORS))] | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _known_fault(cls, name: str) -> str:
+        return _one_of(name, list(FAULTS), "fault")
+
+    @field_validator("joint")
+    @classmethod
+    def _known_joint(cls, joint: str | None) -> str | None:
+        return None if joint is None else _one_of(joint, JOINTS, "joint")
+
+    @field_validator("sensors")
+    @classmethod
+    def _known_sensors(cls, sensors: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        return sensors and tuple(_one_of(sensor, RANGE_SENSORS, f"sensor '{sensor[:40]}'") for sensor in sensors)
+
+    @model_validator(mode="after")
+    def _target_fits(self) -> Self:
+        for key, target in (("joint", self.joint), ("sensors", self.sensors)):
+            if target and FAULTS[self.name].target != key:
+                raise ValueError(f"{self.name} takes no '{key}'; remove it")
+        return self
+
+
+Event = Annotated[Press | Drive | Push | Fault, Field(discriminator="do")]
 
 
 class Scenario(Model):
@@ -71,6 +114,10 @@ class Scenario(Model):
     terrain: Terrain = Terrain()
     robot: Build = Build()
     event: tuple[Event, ...] = ()
+
+
+# The world of a run that has no scenario.
+PLAYGROUND = Scenario(duration_s=MAX_DURATION_S, terrain=Terrain(kind="ramp", start_m=2.0))
 
 
 def load_scenario(source: str | Path) -> Scenario:

@@ -1,0 +1,95 @@
+"""`python -m sim_harness`: the simulated robot as a process of its own."""
+
+import argparse
+import json
+import os
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from sim_harness.options import check_options
+from stochd.errors import StochdError
+from stochd.runtime.harness_link import Channel
+
+
+class Console:
+    """Tells the launcher what happens or, without one, the user: the config on stdout and the rest on stderr."""
+
+    def __init__(self, launcher_fd: int | None) -> None:
+        self.launcher = None if launcher_fd is None else Channel(socket.socket(fileno=launcher_fd))
+
+    def ready(self, overrides: dict[str, str]) -> None:
+        if self.launcher:
+            self.launcher.send("ready", overrides)
+        else:
+            print(*(f"{key} = {json.dumps(path, ensure_ascii=False)}" for key, path in overrides.items()), sep="\n")
+            sys.stdout.flush()
+
+    def say(self, kind: str, text: str | None) -> None:
+        if self.launcher:
+            with suppress(OSError):
+                self.launcher.send(kind, text)
+        elif text:
+            print(text, file=sys.stderr)
+
+
+def run(options: argparse.Namespace, console: Console) -> None:
+    parent, stops = os.getppid(), list[int]()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: stops.append(number))
+    scenario = check_options(options.scenario, options.trace, options.video)
+    # Only now is PyBullet known to be there.
+    from sim_harness.rig import Rig
+    from sim_harness.server import Server
+
+    finished = False
+
+    def finish() -> None:
+        nonlocal finished
+        if not finished:
+            finished = True
+            console.say("finished", rig.result() if options.scenario else None)
+
+    def finish_if_done() -> None:
+        if rig.done and options.scenario:
+            finish()
+
+    with ExitStack() as stack:
+        rig = stack.enter_context(Rig(scenario, options.trace, wall_clock=not options.lockstep))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stochd-sim-")))
+        server = stack.enter_context(closing(Server(rig, folder, options.lockstep, finish_if_done)))
+        console.ready(server.overrides)
+        while not stops and os.getppid() == parent:
+            server.serve()
+            # A launcher says when to stop, once the robot has sat down. A daemon in lockstep hangs up.
+            if finished and not console.launcher and not (options.lockstep and server.clients):
+                break
+        finish()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m sim_harness",
+        description="Simulate StochLite's devices, and print a config for `stochd --config` that uses them.",
+    )
+    parser.add_argument("--scenario", metavar="FILE|NAME", help="play this, print its result and stop")
+    parser.add_argument("--headless", action="store_true", help="open no window")
+    parser.add_argument("--lockstep", action="store_true", help="let time pass only when the daemon says")
+    parser.add_argument("--trace", type=Path, metavar="FILE.csv", help="write the ground truth, every 10 ms")
+    parser.add_argument("--video", type=Path, metavar="FILE", help="write an .mp4 or a .gif after the run")
+    parser.add_argument("--launcher-fd", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    console = Console(options.launcher_fd)
+    try:
+        run(options, console)
+    except (StochdError, OSError) as error:
+        console.say("error", str(error) if isinstance(error, StochdError) else f"the simulator failed: {error}")
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
