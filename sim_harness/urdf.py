@@ -36,7 +36,8 @@ def robot_urdf(build: Build) -> str:
     if build.payload_kg:
         payload = Link((0, 0, (body.size_m[2] + PAYLOAD_SIZE_M[2]) / 2), build.payload_kg, (0, 0, 0), PAYLOAD_SIZE_M)
         parts += [_box_link("payload", payload, 1.0, _DARK_RGBA), _joint("body", "payload", payload.origin_m)]
-    return f'<robot name="stochlite">{"".join(parts)}</robot>'
+    # PyBullet breaks a very long line wherever its buffer ends, even inside a number.
+    return "\n".join(['<robot name="stochlite">', *parts, "</robot>"])
 
 
 def _leg(leg: str, fore: float, side: float, scale: float) -> list[str]:
