@@ -1,5 +1,7 @@
 """The errors that users see. Each message gives the cause, then the remedy."""
 
+JOIN_GROUP = "run `sudo usermod -aG stochd $USER`, and log in again"
+
 
 class StochdError(Exception):
     """A failure that the user can act on; commands print it without a traceback."""

@@ -12,6 +12,7 @@ from stochd.control.state import State
 
 IMU_LATE_S = 0.1
 IMU_LOST_S = 1.5  # one blocked I2C transfer takes 1 s to time out
+IMU_START_S = 5.0
 STALL_S = 0.25
 ENGAGE_S = 2.5
 
@@ -25,6 +26,8 @@ def find_conditions(state: State, inputs: Inputs, config: Config, imu_restarted:
         found.update(_ground(state))
     if state.modes.goal is Event.WALK:
         found.update(_operator(state, inputs, config))
+    if state.stride.damaged:
+        found["policy_damaged"] = state.stride.damaged
     return found
 
 
@@ -58,7 +61,7 @@ def _body(state: State, config: Config, imu_restarted: bool) -> Iterator[Conditi
     attitude = state.attitude
     if imu_restarted:
         yield "imu_lost", "lost its settings, as after a brown-out"
-    elif attitude.age_s > IMU_LOST_S:
+    elif attitude.age_s > (IMU_LOST_S if attitude.setups else IMU_START_S):
         yield "imu_lost", "gives no usable samples"
     elif attitude.age_s > IMU_LATE_S and attitude.ready:
         yield "imu_late", ""

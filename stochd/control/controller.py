@@ -1,9 +1,7 @@
 """One step from inputs to outputs. The daemon, the trainer and replay all call it."""
 
 from collections.abc import Sequence
-from math import radians
 
-from stochd.control.attitude import Attitude
 from stochd.control.calibration import NOMINAL_RANGES, Calibration
 from stochd.control.conditions import IMU_LATE_S, find_conditions
 from stochd.control.legs import Legs
@@ -12,10 +10,10 @@ from stochd.control.policy import Policy
 from stochd.control.poses import LOW_HEIGHT_M
 from stochd.control.ranging import BACK, FRONT, STALE_S
 from stochd.control.robot import Vec3
-from stochd.control.rotations import from_rpy, inverse, rotate
+from stochd.control.rotations import rotate
 from stochd.control.settings import Config
 from stochd.control.signals import Inputs, Mode, Outputs, Power
-from stochd.control.state import State, Stride
+from stochd.control.state import State, first_state
 from stochd.control.steering import STILL, clamp_command
 from stochd.control.supervisor import Supervisor
 
@@ -27,12 +25,9 @@ class Controller:
 
     def __init__(self, config: Config, calibration: Calibration, start: Policy | State) -> None:
         self.config, self.calibration = config, calibration
-        if isinstance(start, Policy):
-            mounting_deg = calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg
-            start = State(Stride(start), Attitude(body_to_chip=inverse(from_rpy(*map(radians, mounting_deg)))))
-        self.state = start
-        self.legs = Legs(config.joints, start)
-        self.supervisor = Supervisor(config, calibration, start, self.legs)
+        self.state = first_state(config, calibration, start) if isinstance(start, Policy) else start
+        self.legs = Legs(config.joints, self.state)
+        self.supervisor = Supervisor(config, calibration, self.state, self.legs)
         self._range_wiring = calibration.ranges or NOMINAL_RANGES
 
     @property
@@ -57,7 +52,7 @@ class Controller:
         state.sticks.update(inputs.pad, walking=self.supervisor.wants_to_walk)
         self._estimate_slope(inputs)
         if inputs.policy is not None:
-            state.stride.queued = inputs.policy
+            state.stride.queued, state.stride.damaged = inputs.policy, None
         self.legs.swap_when_possible()
         imu_restarted = was_ready and state.attitude.setups != setups
         self.supervisor.decide(inputs, find_conditions(state, inputs, self.config, imu_restarted))

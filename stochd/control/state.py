@@ -2,17 +2,21 @@
 
 import functools
 from dataclasses import dataclass, field
+from math import radians
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from stochd.control.attitude import Attitude
+from stochd.control.calibration import Calibration
 from stochd.control.faults import Alerts
 from stochd.control.footing import Footing
 from stochd.control.modes import Modes
 from stochd.control.policy import ACTIONS, OBSERVATIONS, Policy
 from stochd.control.poses import Move
 from stochd.control.ranging import Ranging
+from stochd.control.rotations import from_rpy, inverse
+from stochd.control.settings import Config
 from stochd.control.slope import Slope
 from stochd.control.steering import Steering
 from stochd.control.sticks import Sticks
@@ -26,6 +30,7 @@ class Stride:
     policy: Policy
     outgoing: Policy | None = None  # fading out after a swap
     queued: Policy | None = None  # waiting for that fade to end
+    damaged: str | None = None  # why the stored policy could not be read; `policy` then only stands and sits
     swap_s: float = 0.0
     phase: float = 0.0
     planted: int | None = None  # the diagonal that is in the middle of its stance
@@ -59,6 +64,11 @@ class State:
     sticks: Sticks = field(default_factory=Sticks)
     steering: Steering = field(default_factory=Steering)
     joints: Joints = field(default_factory=Joints)
+
+
+def first_state(config: Config, calibration: Calibration, policy: Policy, damaged: str | None = None) -> State:
+    mounting_deg = calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg
+    return State(Stride(policy, damaged=damaged), Attitude(inverse(from_rpy(*map(radians, mounting_deg)))))
 
 
 @functools.cache

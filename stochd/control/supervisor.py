@@ -72,6 +72,8 @@ class Supervisor:
         for name, detail in self.conditions.items():
             if name in ("bus_lost", "fallen") if sitting else FAULTS[name].response >= Response.EASE:
                 return str(notice(name, detail))
+        if request is Request.WALK and state.stride.damaged:
+            return str(notice("policy_damaged", state.stride.damaged))
         if not self._joints_known:
             return "the joints are not calibrated; run `stochctl calibrate`"
         if not sitting and not state.attitude.ready:

@@ -11,7 +11,7 @@ from typing import Protocol
 from stochd.control.settings import GamepadSettings
 from stochd.control.signals import Pad
 from stochd.devices.link import Link, Stream
-from stochd.devices.pad_events import BUTTON_CODES, EV_ABS, EV_KEY, EVENT, WIRED_XBOX, Identity, PadDecoder, bindings
+from stochd.devices.pad_events import BUTTON_CODES, EV_ABS, EV_KEY, EVENT, WIRED_XBOX, Identity, PadDecoder
 from stochd.errors import DeviceError, printable
 
 EVENT_NODES = Path("/dev/input")
@@ -80,7 +80,6 @@ def open_pad(device: str | None) -> EventNode:
 
 class Gamepad:
     def __init__(self, link: Link[PadStream], settings: GamepadSettings) -> None:
-        bindings(settings)  # a bad name fails now, and not when a pad appears
         self.link, self._settings = link, settings
         self._decoder: PadDecoder | None = None
 

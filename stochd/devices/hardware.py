@@ -21,10 +21,14 @@ class Hardware(NamedTuple):
     open_pad: Callable[[], PadStream]
 
 
+def _remedy(device: str, role: str, section: str) -> str:
+    return f"plug in the {device}, and name it with `sudo stochd-ports {role}` or as {section}.port in the config"
+
+
 def configured_hardware(config: Config) -> Hardware:
     return Hardware(
-        partial(open_port, config.bus.port, config.bus.baud, "the servos' RS485 adapter", "bus.port"),
+        partial(open_port, config.bus.port, config.bus.baud, _remedy("RS485 adapter", "servos", "bus")),
         partial(open_i2c, config.imu.device),
-        partial(open_port, config.ranges.port, range_frames.BAUD, "the range sensors' Nano", "ranges.port"),
+        partial(open_port, config.ranges.port, range_frames.BAUD, _remedy("Nano", "ranges", "ranges")),
         partial(open_pad, config.gamepad.device),
     )

@@ -10,7 +10,7 @@ from smbus2 import SMBus
 from stochd.control.signals import ImuSample
 from stochd.devices.imu_chips import CHIPS, Chip
 from stochd.devices.link import RETRY_S, Clock
-from stochd.errors import DeviceError
+from stochd.errors import JOIN_GROUP, DeviceError
 
 BOOT_S = 1.0
 GIVE_UP_S = 2.0  # with no new sample for this long, the chip is found and set up again
@@ -30,7 +30,7 @@ def open_i2c(path: str) -> I2c:
         return SMBus(path)
     except OSError as error:
         if error.errno == errno.EACCES:
-            raise DeviceError(f"no permission to open {path}; add your user to the group that owns it") from None
+            raise DeviceError(f"no permission to open {path}; {JOIN_GROUP}") from None
         raise DeviceError(
             f"cannot open {path}: {error.strerror}; enable I2C (install.sh does), or set imu.device in the config"
         ) from None

@@ -10,7 +10,7 @@ from typing import Any
 import serial
 
 from stochd.devices.link import Port
-from stochd.errors import DeviceError
+from stochd.errors import JOIN_GROUP, DeviceError
 
 KONDO_VENDOR, KONDO_PRODUCT = 0x165C, 0x0009
 _READ_BYTES = 1024
@@ -20,8 +20,7 @@ class PortBusyError(DeviceError):
     """Another process owns the port."""
 
 
-def open_port(name: str, baud: int, device: str, setting: str) -> Port:
-    """`device` and `setting` word the error: what should be on the port, and the config key that names it."""
+def open_port(name: str, baud: int, remedy: str) -> Port:
     try:
         return FtdiPort(name, baud) if name.startswith("ftdi://") else TtyPort(name, baud)
     except (OSError, ValueError, termios.error) as error:
@@ -29,9 +28,9 @@ def open_port(name: str, baud: int, device: str, setting: str) -> Port:
         if code in (errno.EAGAIN, errno.EBUSY):
             raise PortBusyError(f"{name} is in use by another process; stop the other stochd first") from None
         if code == errno.EACCES:
-            raise DeviceError(f"no permission to open {name}; add your user to the group that owns it") from None
+            raise DeviceError(f"no permission to open {name}; {JOIN_GROUP}") from None
         cause = "it does not exist" if code == errno.ENOENT else str(error)
-        raise DeviceError(f"cannot open {name}: {cause}; plug in {device}, or set {setting} in the config") from None
+        raise DeviceError(f"cannot open {name}: {cause}; {remedy}") from None
 
 
 class TtyPort:

@@ -1,0 +1,108 @@
+"""The daemon and the rig in one process: the same drivers and bytes as `--lockstep`, without the kernel's ptys."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from sim_harness.lockstep import Lockstep
+from sim_harness.rig import Rig
+from sim_harness.scenario import Scenario
+from stochd.control.calibration import Calibration
+from stochd.control.controller import Controller
+from stochd.control.policy import Policy
+from stochd.control.robot import TICK_S
+from stochd.control.settings import Config
+from stochd.devices.hardware import Hardware
+from stochd.devices.link import Inline
+from stochd.devices.pad_events import WIRED_XBOX
+from stochd.errors import DeviceError, StochdError
+from stochd.policy_files import load_policy
+from stochd.runtime.daemon import Daemon
+from stochd.runtime.simulated import report_of
+
+READY_S = 10.0
+
+
+class _Cable:
+    """One connection to an emulated device."""
+
+    identity = WIRED_XBOX
+
+    def __init__(self, endpoint: Any, name: str) -> None:
+        if not endpoint.plugged:
+            raise DeviceError(f"the {name} is unplugged; plug it in")
+        self._endpoint = endpoint
+        endpoint.opened()
+
+    def read(self) -> bytes:
+        return bytes(self._plugged().read())
+
+    def write(self, data: bytes) -> None:
+        self._plugged().write(data)
+
+    def close(self) -> None:
+        pass
+
+    def _plugged(self) -> Any:
+        if not self._endpoint.plugged:
+            raise OSError("unplugged")
+        return self._endpoint
+
+
+def rig_hardware(rig: Rig) -> Hardware:
+    return Hardware(
+        partial(_Cable, rig.bus, "servo adapter"),
+        lambda: rig.imu,
+        partial(_Cable, rig.ranges, "Nano"),
+        partial(_Cable, rig.pad, "gamepad"),
+    )
+
+
+class Bench:
+    """`rig.rows` holds the ground-truth trace, and `daemon` is the production one."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        policy: Policy | None = None,
+        config: Config | None = None,
+        calibration: Calibration | None = None,
+        trace: Path | None = None,
+        keep_rows: bool = True,
+    ) -> None:
+        self.rig = Rig(scenario, trace, keep_rows)
+        self.lockstep = Lockstep(self.rig.advance)
+        self.start_daemon(
+            Controller(config or Config(), calibration or Calibration(simulated=True), policy or load_policy())
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        self.rig.__exit__(*details)
+
+    def start_daemon(self, controller: Controller) -> None:
+        """Also stands in for a restart of the process."""
+        self.daemon = daemon = Daemon(controller, rig_hardware(self.rig), self.lockstep.clock, Inline())
+        daemon.listeners.append(lambda _: self.rig.report(report_of(daemon)))
+
+    def tick(self) -> None:
+        if "loop_stall" in self.rig.host_faults:
+            self.lockstep.miss_tick(self.daemon)
+        else:
+            self.lockstep.tick(self.daemon)
+
+    def run(self, until: Callable[[], object] | None = None) -> Self:
+        """To the scenario's end, or until the condition holds."""
+        while not self.rig.done and not (until and until()):
+            if self.rig.scenario_t_s is None and self.rig.t_s > READY_S:
+                raise StochdError(self.rig.result())
+            self.tick()
+        return self
+
+    def run_to(self, scenario_t_s: float) -> Self:
+        return self.run(
+            lambda: self.rig.scenario_t_s is not None and self.rig.scenario_t_s >= scenario_t_s - TICK_S / 2
+        )

@@ -1,0 +1,93 @@
+"""`stochd --sim`: starts the harness, and runs the production daemon against its devices."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
+
+from sim_harness.launch import Harness
+from sim_harness.lockstep import Lockstep, PacedHardware
+from stochd.control.settings import Config
+from stochd.devices.gamepad import open_pad
+from stochd.devices.link import Inline
+from stochd.errors import DeviceError, StochdError
+from stochd.runtime.daemon import Daemon
+from stochd.runtime.harness_link import HarnessLink
+from stochd.runtime.loop import run_on_wall_clock
+from stochd.runtime.service import Service
+from stochd.runtime.simulated import report_of, simulated_hardware
+from stochd.runtime.status import is_ready, why_not_moving
+
+READY_TICKS = 3000
+HARNESS_POLL_TICKS = 10
+
+
+def run_simulation(service: Service, config: Config, harness: Harness, lockstep: bool) -> None:
+    with harness:
+        config = _rewired(config, harness, prefer_real_pad=harness.scenario is None and not lockstep)
+        link = HarnessLink(harness.overrides["simulator"])
+        with contextlib.closing(link):
+            (_run_in_lockstep if lockstep else _run_on_wall_clock)(service, config, harness, link)
+    if result := harness.result():
+        print(result)
+
+
+def _rewired(config: Config, harness: Harness, prefer_real_pad: bool) -> Config:
+    devices, gamepad = harness.overrides, None
+    if prefer_real_pad:
+        with contextlib.suppress(DeviceError):
+            open_pad(config.gamepad.device).close()
+            gamepad = config.gamepad
+    # The virtual operator knows only the standard buttons and dead zone.
+    virtual = {"device": devices["gamepad.device"], "silence_s": config.gamepad.silence_s}
+    return config.model_copy(
+        update={
+            "simulator": devices["simulator"],
+            "bus": config.bus.model_copy(update={"port": devices["bus.port"]}),
+            "imu": type(config.imu)(),
+            "ranges": config.ranges.model_copy(update={"port": devices["ranges.port"]}),
+            "gamepad": gamepad or type(config.gamepad).model_validate(virtual),
+        }
+    )
+
+
+def _watch(daemon: Daemon, harness: Harness, link: HarnessLink) -> Callable[[], bool]:
+    """Report every tick to the harness, and return the test for the run's end."""
+    daemon.listeners.append(lambda _: link.report(report_of(daemon)))
+    was_ready = False
+
+    def ended() -> bool:
+        nonlocal was_ready
+        if daemon.timing.ticks % HARNESS_POLL_TICKS:
+            return False
+        was_ready = was_ready or is_ready(daemon)
+        if harness.scenario and not was_ready and daemon.timing.ticks > READY_TICKS:
+            raise StochdError(f"the scenario cannot start: {why_not_moving(daemon)}")
+        return harness.finished()
+
+    return ended
+
+
+def _run_on_wall_clock(service: Service, config: Config, harness: Harness, link: HarnessLink) -> None:
+    with ThreadPoolExecutor(4) as background:
+        daemon = service.assemble(config, simulated_hardware(config, link), monotonic, background)
+        ended = _watch(daemon, harness, link)
+        service.run(daemon, lambda stopped: run_on_wall_clock(daemon, lambda: stopped() or ended()))
+
+
+def _run_in_lockstep(service: Service, config: Config, harness: Harness, link: HarnessLink) -> None:
+    paced = PacedHardware(simulated_hardware(config, link), link)
+    lockstep = Lockstep(paced.advance)
+    daemon = service.assemble(config, paced.hardware, lockstep.clock, Inline())
+    ended = _watch(daemon, harness, link)
+
+    async def loop(stopped: Callable[[], bool]) -> None:
+        while not (paced.done or stopped() or ended()):
+            if "loop_stall" in paced.host_faults:
+                lockstep.miss_tick(daemon)
+            else:
+                lockstep.tick(daemon)
+            await asyncio.sleep(0)  # for signals and clients
+
+    service.run(daemon, loop)

@@ -1,0 +1,39 @@
+"""What both commands share: how failures end, and how an optional part is found missing."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from stochd.errors import StochdError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+CONVENTION_HELP = (
+    "how a bare 20 × 11 .npy is scaled; `lab` is the convention of the Stoch Lab's 26Feb3 files alone "
+    "(26Feb3, IPSL_26F1, IPSL_26F2), and its other files would walk wrongly"
+)
+OVERSPEED_HELP = "on a real robot, accept a gait that asks for more speed than the servos have"
+_EXTRAS = {"pybullet": "sim", "gymnasium": "sim", "PIL": "sim", "tomli_w": "sim", "matplotlib": "plot"}
+
+
+def run(program: str, command: Callable[[], int | None]) -> int:
+    """The exit status of a command, whose failure is one line on standard error."""
+    try:
+        status = command() or 0
+        sys.stdout.flush()
+        return status
+    except StochdError as error:
+        print(f"{program}: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        remedy = f'in the stochd checkout, run pip install ".[{_EXTRAS[error.name]}]"'
+        print(f"{program}: this needs {error.name}, which is not installed; {remedy}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 1

@@ -1,0 +1,98 @@
+"""The `stochd` command."""
+
+import argparse
+import importlib.util
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from time import monotonic
+
+from stochd import __version__, paths
+from stochd.cli.common import CONVENTION_HELP, OVERSPEED_HELP, run
+from stochd.config_files import load_config
+from stochd.control.settings import Config
+from stochd.devices.hardware import Hardware, configured_hardware
+from stochd.devices.serial_ports import PortBusyError
+from stochd.errors import DeviceError
+from stochd.policy_files import check_servo_speed, load_policy
+from stochd.runtime.harness_link import HarnessLink
+from stochd.runtime.journal import logging_in_background
+from stochd.runtime.loop import run_on_wall_clock
+from stochd.runtime.server import listening_socket
+from stochd.runtime.service import Service
+from stochd.runtime.simulated import report_of, simulated_hardware
+from stochd.runtime.store import Store
+
+_SIM_ONLY = ("headless", "scenario", "lockstep", "trace", "video")
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(argv)
+    for name in _SIM_ONLY:
+        if getattr(options, name) and not options.sim:
+            parser.error(f"--{name} needs --sim")
+    if options.convention and not options.policy:
+        parser.error("--convention needs --policy")
+    return run("stochd", lambda: _start(options))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="stochd", description="Walks a StochLite quadruped, real or simulated.")
+    add = parser.add_argument
+    add("--version", action="version", version=f"stochd {__version__}")
+    add("--config", type=Path, metavar="FILE", help=f"default: {paths.CONFIG}, if it exists and without --sim")
+    add("--policy", metavar="FILE", help="a file or a shipped policy's name, for this run; default: the last loaded")
+    add("--convention", metavar="NAME", help=CONVENTION_HELP)
+    add("--allow-overspeed", action="store_true", help=OVERSPEED_HELP)
+    add("--socket", type=Path, metavar="PATH", help="where stochctl reaches this daemon")
+    add("--state-dir", type=Path, metavar="DIR", help="holds the loaded policy, the calibration and the recordings")
+    add = parser.add_argument_group("simulation").add_argument
+    add("--sim", action="store_true", help="run against the simulator, in a window where there is a display")
+    add("--headless", action="store_true", help="open no window")
+    add("--scenario", metavar="FILE|NAME", help="play a scenario, such as `demo`, print its result and exit")
+    add("--lockstep", action="store_true", help="in virtual time: as fast as it can go, and exactly repeatable")
+    add("--trace", type=Path, metavar="FILE.csv", help="write the physics' ground truth, a row for each 10 ms")
+    add("--video", type=Path, metavar="FILE", help="write an MP4 or a GIF; needs no display")
+    return parser
+
+
+def _start(options: argparse.Namespace) -> None:
+    if options.sim and importlib.util.find_spec("pybullet") is None:
+        raise ModuleNotFoundError(name="pybullet")
+    config = Config() if options.sim and not options.config else load_config(options.config)
+    simulated = options.sim or config.simulator is not None
+    policy = load_policy(options.policy, options.convention) if options.policy else None
+    if policy and not simulated and not options.allow_overspeed:
+        check_servo_speed(policy)
+    store = Store(options.state_dir or Path(paths.default_state(simulated)), simulated)
+    socket_path = options.socket or Path(paths.default_socket(simulated))
+    with logging_in_background(), listening_socket(socket_path) as listener:
+        service = Service(store, listener, policy)
+        if options.sim:
+            from sim_harness.launch import Harness
+            from sim_harness.session import run_simulation
+
+            harness = Harness(options.scenario, options.headless, options.lockstep, options.trace, options.video)
+            run_simulation(service, config, harness, options.lockstep)
+        else:
+            _run_on_devices(service, config)
+
+
+def _run_on_devices(service: Service, config: Config) -> None:
+    link = HarnessLink(config.simulator) if config.simulator else None
+    hardware = simulated_hardware(config, link) if link else configured_hardware(config)
+    _refuse_if_owned(hardware)
+    with ThreadPoolExecutor(4) as background:
+        daemon = service.assemble(config, hardware, monotonic, background)
+        if link:
+            daemon.listeners.append(lambda _: link.report(report_of(daemon)))
+        service.run(daemon, lambda stopped: run_on_wall_clock(daemon, stopped))
+
+
+def _refuse_if_owned(hardware: Hardware) -> None:
+    """A missing device is waited for. A bus that another process owns is not, as that one walks the robot."""
+    try:
+        hardware.open_bus().close()
+    except DeviceError as error:
+        if isinstance(error, PortBusyError):
+            raise

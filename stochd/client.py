@@ -1,0 +1,177 @@
+"""The Python client of a running stochd. `stochctl` is built on it.
+
+    with Client() as robot:
+        robot.walk()
+        robot.drive(0.2, for_s=3)
+        robot.sit()
+
+It imports almost nothing, so that `stochctl estop` starts quickly on a Pi.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+import struct
+import time
+
+from stochd import errors, paths
+from stochd.errors import JOIN_GROUP, DeviceError, InputError, RefusedError, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from os import PathLike
+    from typing import Any, Self
+
+    from stochd.runtime.status_types import Status
+
+TIMEOUT_S = 10
+POLL_S = 0.05
+
+
+class NotRunningError(DeviceError):
+    """No daemon listens there."""
+
+
+class Client:
+    """One connection. Methods raise `StochdError`, with the cause and the remedy, when they cannot succeed."""
+
+    def __init__(self, path: str | PathLike[str] | None = None) -> None:
+        """Without a path, finds the one daemon that is running."""
+        self.path = only_daemon() if path is None else str(path)
+        self._socket = _connect(self.path)
+        self._lines = self._socket.makefile("rb")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Also ends this client's drive."""
+        self._lines.close()
+        self._socket.close()
+
+    def status(self) -> Status:
+        status: Status = self.call("status")
+        return status
+
+    def watch(self, rate_hz: float = 10.0) -> Iterator[Status]:
+        """A stream of status, on a connection of its own, so that this one stays free for commands."""
+        with Client(self.path) as stream:
+            stream._socket.settimeout(TIMEOUT_S + 1 / max(rate_hz, 0.1))
+            yield stream.call("watch", rate_hz=rate_hz)
+            while True:
+                yield stream._receive()
+
+    def stand(self, wait: bool = True) -> None:
+        self._go("stand", wait, lambda status: status["activity"] == "standing")
+
+    def walk(self, wait: bool = True) -> None:
+        """Stands up first, if need be."""
+        self._go("walk", wait, lambda status: status["activity"] == "stepping")
+
+    def sit(self, wait: bool = True) -> None:
+        """Ends limp, or on steep ground in a powered crouch."""
+        self._go("sit", wait, lambda status: status["activity"] in ("limp", "crouched") and not status["goal"])
+
+    def estop(self, release: bool = False) -> None:
+        self.call("release" if release else "estop")
+
+    def reset(self) -> None:
+        self.call("reset")
+
+    def drive(
+        self, vx_m_s: float = 0.0, vy_m_s: float = 0.0, wz_rad_s: float = 0.0, *, for_s: float, wait: bool = True
+    ) -> tuple[float, float, float]:
+        """Returns the velocity as the policy's limits clamp it. A later drive replaces this one."""
+        vx, vy, wz = self.call("drive", vx_m_s=vx_m_s, vy_m_s=vy_m_s, wz_rad_s=wz_rad_s, for_s=for_s)["velocity"]
+        if wait:
+            self.await_drive()
+        return vx, vy, wz
+
+    def await_drive(self) -> None:
+        """Return when the drive's time is up. Raises if the robot stopped walking before then."""
+        self._await("walk", "the drive", lambda status: not status["drive_left_s"] and status["goal"] == "walk")
+
+    def load_policy(
+        self, source: str | PathLike[str], convention: str | None = None, allow_overspeed: bool = False
+    ) -> dict[str, str]:
+        """From a file or a shipped policy's name. Returns its `name` and `sha256`."""
+        from stochd.policy_files import load_policy
+
+        policy = load_policy(str(source), convention).model_dump(mode="json")
+        loaded: dict[str, str] = self.call("load_policy", policy=policy, allow_overspeed=allow_overspeed)
+        return loaded
+
+    def call(self, op: str, **fields: object) -> Any:
+        """Send any request of `docs/protocol.md`, and return its result."""
+        try:
+            self._socket.sendall(json.dumps({"op": op, **fields}, separators=(",", ":")).encode() + b"\n")
+        except OSError as error:
+            raise self._lost(error) from None
+        return self._receive()
+
+    def _receive(self) -> Any:
+        try:
+            reply = json.loads(self._lines.readline())
+        except (OSError, ValueError) as error:
+            raise self._lost(error) from None
+        if "error" in reply:
+            raise getattr(errors, reply["kind"], errors.StochdError)(printable(reply["error"]))
+        return reply["result"]
+
+    def _lost(self, error: Exception) -> DeviceError:
+        cause = "does not answer" if isinstance(error, TimeoutError) else "closed the connection"
+        return DeviceError(printable(f"stochd on {self.path} {cause}; see its log (`journalctl -u stochd`)"))
+
+    def _go(self, goal: str, wait: bool, arrived: Callable[[Status], bool]) -> None:
+        self.call(goal)
+        if wait:
+            self._await(goal, f"`{goal}`", arrived)
+
+    def _await(self, goal: str, what: str, arrived: Callable[[Status], bool]) -> None:
+        while not arrived(status := self.status()):
+            if status["goal"] != goal:
+                raise RefusedError(f"{what} was cut short: {status['why'] or 'the robot was told otherwise'}")
+            time.sleep(min(POLL_S, status["drive_left_s"] or POLL_S))
+
+
+def running_daemons() -> list[str]:
+    """The sockets on which a daemon answers, among the usual ones."""
+    found, denied = [], None
+    for path in paths.known_sockets():
+        try:
+            _connect(path).close()
+            found.append(path)
+        except NotRunningError:
+            pass
+        except DeviceError as error:
+            denied = error
+    if not found:
+        raise denied or NotRunningError("stochd is not running; run `sudo systemctl start stochd`, or `stochd --sim`")
+    return found
+
+
+def only_daemon() -> str:
+    found = running_daemons()
+    if len(found) > 1:
+        raise InputError(f"more than one stochd is running; choose with --socket {' or --socket '.join(found)}")
+    return found[0]
+
+
+def _connect(path: str) -> socket.socket:
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        # A blocking connect waits its turn behind a flood of others, where one with a timeout would fail.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", TIMEOUT_S, 0))
+        connection.connect(path)
+    except OSError as error:
+        connection.close()
+        if isinstance(error, PermissionError):
+            raise DeviceError(printable(f"no permission to use {path}; {JOIN_GROUP}")) from None
+        raise NotRunningError(printable(f"no stochd answers on {path} ({error.strerror or error}); start it")) from None
+    connection.settimeout(TIMEOUT_S)
+    return connection

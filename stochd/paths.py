@@ -1,0 +1,36 @@
+"""Where the config, the sockets and the stored state are. Only `os` is imported, so `stochctl` starts fast."""
+
+import os
+
+CONFIG = "/etc/stochd/config.toml"
+SERVICE_SOCKET = "/run/stochd/stochd.sock"
+SERVICE_STATE = "/var/lib/stochd"
+
+
+def is_service() -> bool:
+    """systemd names the folder that it made for the unit. A terminal may inherit some other unit's."""
+    return os.path.basename(os.environ.get("RUNTIME_DIRECTORY", "")) == "stochd"
+
+
+def user_socket_folder() -> str:
+    runtime = os.environ.get("XDG_RUNTIME_DIR")
+    return os.path.join(runtime, "stochd") if runtime else f"/tmp/stochd-{os.getuid()}"
+
+
+def default_socket(simulated: bool) -> str:
+    if is_service() and not simulated:
+        return os.path.join(os.environ["RUNTIME_DIRECTORY"], "stochd.sock")
+    return os.path.join(user_socket_folder(), "sim.sock" if simulated else "robot.sock")
+
+
+def known_sockets() -> list[str]:
+    """Everywhere that a daemon listens without `--socket`, the real robot first."""
+    return list(dict.fromkeys([SERVICE_SOCKET, default_socket(False), default_socket(True)]))
+
+
+def default_state(simulated: bool) -> str:
+    """A robot run by hand shares the service's state, so that it has the same calibration."""
+    if not simulated and os.access(SERVICE_STATE, os.W_OK):
+        return SERVICE_STATE
+    home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return os.path.join(home, "stochd", "sim" if simulated else "robot")

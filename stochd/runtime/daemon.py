@@ -1,0 +1,152 @@
+"""The tick: read the devices, step the controller, command the bus, tell the listeners.
+
+The daemon has no clock and no loop of its own, so the wall clock and lockstep run the very same calls.
+"""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from typing import NamedTuple
+
+from stochd.control.calibration import NOMINAL_JOINTS, Calibration
+from stochd.control.controller import Controller
+from stochd.control.faults import Notice
+from stochd.control.policy import Policy
+from stochd.control.robot import TICK_S, Vec3
+from stochd.control.settings import Config
+from stochd.control.signals import Inputs, Outputs, Request
+from stochd.control.state import first_state
+from stochd.devices.gamepad import Gamepad
+from stochd.devices.hardware import Hardware
+from stochd.devices.imu import Imu
+from stochd.devices.link import Clock, Link
+from stochd.devices.ranges import RangeSensors
+from stochd.devices.servos import ServoBus
+from stochd.errors import StochdError, printable
+from stochd.runtime.timing import Stages, Timing
+
+CRASH_LOOP_S = 5.0
+
+log = logging.getLogger("stochd")
+
+
+class Tick(NamedTuple):
+    inputs: Inputs
+    outputs: Outputs
+    stages: Stages
+
+
+class Drive(NamedTuple):
+    velocity: Vec3
+    until_s: float
+    owner: object
+
+
+class Daemon:
+    def __init__(self, controller: Controller, hardware: Hardware, clock: Clock, background: Executor) -> None:
+        config = controller.config
+        self.controller = controller  # replaced after a calibration or a crash
+        self.clock, self.background = clock, background
+        joints = controller.calibration.joints or NOMINAL_JOINTS
+        self.bus = ServoBus(Link(hardware.open_bus, clock, background), clock, config.bus.baud, joints)
+        self.imu = Imu(hardware.open_imu, clock, config.imu.address)
+        self.ranges = RangeSensors(Link(hardware.open_ranges, clock, background), clock)
+        self.gamepad = Gamepad(Link(hardware.open_pad, clock, background), config.gamepad)
+        self.timing = Timing()
+        self.listeners: list[Callable[[Tick], None]] = []  # called after each tick; none may block
+        self.troubles: dict[str, Notice] = {}  # warnings from outside the controller, such as a full disk
+        self.drive: Drive | None = None
+        self.inputs = Inputs(clock())  # of the latest tick
+        self._requests: dict[Request, Future[str | None]] = {}
+        self._policy: Policy | None = None
+        self._crashed_at_s: float | None = None
+
+    @property
+    def config(self) -> Config:
+        return self.controller.config
+
+    def request(self, request: Request) -> Future[str | None]:
+        """Hand a request to the next tick. The result is why it was refused, or None."""
+        answer = self._requests.pop(request, None)
+        if answer is None:
+            answer = Future()
+            answer.set_running_or_notify_cancel()  # a client that leaves cannot take its stop back
+        self._requests[request] = answer
+        return answer
+
+    def swap_policy(self, policy: Policy) -> None:
+        """Hand a policy to the next tick."""
+        self._policy = policy
+
+    def recalibrate(self, calibration: Calibration) -> None:
+        self.bus.rewire(calibration.joints or NOMINAL_JOINTS)
+        self._replace_controller(calibration, dict(self.controller.state.alerts.latched))
+
+    def tick(self, deadline_s: float) -> float | None:
+        """Returns the time at which the bus wants `service_bus`, if any."""
+        try:
+            return self._tick(deadline_s)
+        except Exception as error:
+            self._survive(error)
+            return None
+
+    def service_bus(self) -> float | None:
+        try:
+            return self.bus.service()
+        except Exception as error:
+            self._survive(error)
+            return None
+
+    def _tick(self, deadline_s: float) -> float | None:
+        woke_s = self.clock()
+        self.inputs = inputs = self._read(woke_s)
+        read_s = self.clock()
+        outputs = self.controller.step(inputs)
+        decided_s = self.clock()
+        service_at_s = self.bus.command(outputs, deadline_s + TICK_S)
+        stages = Stages(woke_s - deadline_s, read_s - woke_s, decided_s - read_s, self.clock() - decided_s)
+        self._report(Tick(inputs, outputs, stages))
+        return service_at_s
+
+    def _read(self, now_s: float) -> Inputs:
+        if self.drive and (now_s >= self.drive.until_s or not self.controller.supervisor.wants_to_walk):
+            self.drive = None
+        policy, self._policy = self._policy, None
+        return Inputs(
+            now_s,
+            self.imu.take(),
+            self.ranges.poll(),
+            self.bus.collect(),
+            self.bus.link.device is not None,
+            self.gamepad.poll(),
+            self.drive.velocity if self.drive else None,
+            tuple(self._requests),
+            policy,
+        )
+
+    def _report(self, tick: Tick) -> None:
+        self.timing.ticks += 1
+        self.timing.recent.append(tick.stages)
+        if self._requests:
+            for answer, refusal in zip(self._requests.values(), self.controller.supervisor.refusals):
+                answer.set_result(refusal)
+            self._requests = {}
+        for listener in self.listeners:
+            listener(tick)
+
+    def _survive(self, error: Exception) -> None:
+        """The servos hold their last targets while nothing is sent, and a new controller takes that pose over."""
+        cause = printable(f"{type(error).__name__}: {error}")[:200]
+        log.error("the tick failed, and the servos hold their pose: %s", cause, exc_info=error)
+        crashed_before_s, self._crashed_at_s = self._crashed_at_s, self.clock()
+        if crashed_before_s is not None and self._crashed_at_s - crashed_before_s < CRASH_LOOP_S:
+            raise StochdError(f"the tick keeps failing ({cause}); the servos hold their pose. Please report this")
+        calibration = self.controller.calibration
+        self.bus.rewire(calibration.joints or NOMINAL_JOINTS)
+        self._replace_controller(calibration, {**self.controller.state.alerts.latched, "internal_error": cause})
+
+    def _replace_controller(self, calibration: Calibration, latched: dict[str, str]) -> None:
+        old = self.controller
+        state = first_state(old.config, calibration, old.policy, old.state.stride.damaged)
+        state.alerts.latched, state.shutting_down = latched, old.state.shutting_down
+        self.controller = Controller(old.config, calibration, state)

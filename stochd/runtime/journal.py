@@ -1,0 +1,122 @@
+"""Tells the operator and systemd what happens: each change once, and never by blocking the tick."""
+
+import contextlib
+import logging
+import logging.handlers
+import os
+import queue
+from collections.abc import Iterator
+from typing import Any
+
+from stochd import paths
+from stochd.control.modes import Activity
+from stochd.control.signals import Mode
+from stochd.errors import DeviceError
+from stochd.runtime.daemon import Daemon, Tick, log
+from stochd.runtime.status import devices, why_not_moving
+
+HEARTBEAT_TICKS = 50
+SETTLING_TICKS = 100  # devices are still being opened, so what is missing is not yet news
+MISSED_WARNING_TICKS = 6000
+
+
+class _DroppingHandler(logging.handlers.QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(queue.Full):
+            self.queue.put_nowait(record)
+
+
+@contextlib.contextmanager
+def logging_in_background() -> Iterator[None]:
+    """To the journal, with its fields, under systemd; otherwise to standard error."""
+    handler: logging.Handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("stochd: %(message)s"))
+    if paths.is_service():
+        with contextlib.suppress(ImportError):
+            from systemd.journal import JournalHandler
+
+            handler = JournalHandler(SYSLOG_IDENTIFIER="stochd")
+    records: queue.Queue[logging.LogRecord] = queue.Queue(1000)
+    listener, front = logging.handlers.QueueListener(records, handler), _DroppingHandler(records)
+    log.addHandler(front)
+    log.setLevel(logging.INFO)
+    listener.start()
+    try:
+        yield
+    finally:
+        log.removeHandler(front)
+        with contextlib.suppress(queue.Full):
+            listener.stop()
+
+
+class Journal:
+    """A listener to the daemon's ticks."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._mode, self._activity = Mode.IDLE, Activity.LIMP
+        self._devices: dict[str, Any] = {}
+        self._troubles: set[str] = set()
+        self._missed, self._missed_at = 0, -MISSED_WARNING_TICKS
+
+    def __call__(self, tick: Tick) -> None:
+        controller, ticks = self._daemon.controller, self._daemon.timing.ticks
+        supervisor, activity = controller.supervisor, controller.state.modes.activity
+        for notice in supervisor.news:
+            latched = notice.name in controller.state.alerts.latched
+            # Until a device has first answered, the line about that device says more.
+            if latched or activity is not Activity.LIMP or notice.name not in ("bus_lost", "servo_silent", "imu_lost"):
+                level = logging.ERROR if latched else logging.WARNING
+                log.log(level, "%s: %s", notice.name, notice, extra={"STOCHD_FAULT": notice.name})
+        if tick.inputs.pad and tick.inputs.pad.pressed:
+            for button, refusal in zip(tick.inputs.pad.pressed, supervisor.refusals[len(tick.inputs.requests) :]):
+                if refusal:
+                    log.warning("cannot %s: %s", button, refusal)
+        if controller.mode is not self._mode:
+            self._mode = controller.mode
+            log.info("mode: %s", self._mode, extra={"STOCHD_MODE": self._mode.value})
+        if activity is not self._activity:
+            self._activity = activity
+            if activity is Activity.CROUCHED:
+                log.warning("%s", why_not_moving(self._daemon))
+        if ticks % HEARTBEAT_TICKS == 0:
+            self._log_slow_changes(ticks)
+
+    def _log_slow_changes(self, ticks: int) -> None:
+        daemon = self._daemon
+        for name, device in devices(daemon).items():
+            news = device["ok"] != self._devices.get(name) and device["detail"] != "starting"
+            if news and (device["ok"] or ticks >= SETTLING_TICKS):
+                self._devices[name] = device["ok"]
+                level = logging.INFO if device["ok"] else logging.WARNING
+                log.log(level, "%s: %s", name, device["detail"], extra={"STOCHD_DEVICE": name})
+        troubles = dict(daemon.troubles)
+        for name in troubles.keys() - self._troubles:
+            log.warning("%s: %s", name, troubles[name], extra={"STOCHD_FAULT": name})
+        self._troubles = set(troubles)
+        if daemon.timing.missed > self._missed + 10 and ticks - self._missed_at >= MISSED_WARNING_TICKS:
+            log.warning("missed %d ticks; `stochctl monitor` shows the slow stage", daemon.timing.missed - self._missed)
+            self._missed, self._missed_at = daemon.timing.missed, ticks
+
+
+class Watchdog:
+    """A listener that feeds systemd's watchdog, so that only completed ticks keep the service alive."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        try:
+            from systemd.daemon import notify
+        except ImportError:
+            raise DeviceError("the service needs systemd-python; run `sudo apt install python3-systemd`") from None
+        self._daemon, self._notify = daemon, notify
+
+    @staticmethod
+    def is_wanted() -> bool:
+        return "NOTIFY_SOCKET" in os.environ and paths.is_service()
+
+    def __call__(self, tick: Tick) -> None:
+        daemon = self._daemon
+        if daemon.timing.ticks % HEARTBEAT_TICKS == 1:
+            missing = [name for name, device in devices(daemon).items() if not device["ok"]]
+            waiting = f" (waiting for: {', '.join(missing)})" if missing else ""
+            line = f"{daemon.controller.mode}{waiting}: {why_not_moving(daemon) or 'moving'}"
+            daemon.background.submit(self._notify, f"READY=1\nWATCHDOG=1\nSTATUS={line}")

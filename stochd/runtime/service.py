@@ -1,0 +1,101 @@
+"""Puts the daemon together from its stored state, and runs it with its socket until it is told to stop."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+
+from stochd.control.calibration import Calibration
+from stochd.control.controller import Controller
+from stochd.control.faults import Notice
+from stochd.control.policy import Policy
+from stochd.control.settings import Config
+from stochd.control.signals import Request
+from stochd.control.state import first_state
+from stochd.devices.hardware import Hardware
+from stochd.devices.link import Clock
+from stochd.errors import InputError
+from stochd.policy_files import load_policy
+from stochd.runtime.daemon import Daemon, log
+from stochd.runtime.journal import Journal, Watchdog
+from stochd.runtime.loop import new_event_loop
+from stochd.runtime.operations import Operations
+from stochd.runtime.server import Server
+from stochd.runtime.store import Store
+
+SHUTDOWN_S = 8.0
+THREAD_SWITCH_S = 0.0005  # Python's default lets a busy thread keep the tick waiting for 5 ms
+
+Loop = Callable[[Callable[[], bool]], Awaitable[None]]  # ticks until the callable is true
+
+
+class Service:
+    def __init__(self, store: Store, listener: socket.socket, policy: Policy | None) -> None:
+        """A `policy` takes the stored one's place, for this run alone."""
+        self._store, self._listener, self._policy = store, listener, policy
+
+    def assemble(self, config: Config, hardware: Hardware, clock: Clock, background: Executor) -> Daemon:
+        """Damaged state does not stop the daemon, which may have a standing robot to take over. It stops walking."""
+        troubles, policy, damaged = {}, self._policy, None
+        try:
+            calibration = self._store.load_calibration()
+        except InputError as error:
+            calibration = Calibration(simulated=self._store.simulated)
+            troubles["calibration_damaged"] = Notice("calibration_damaged", str(error), "run `stochctl calibrate`")
+        try:
+            policy = policy or self._store.load_policy()
+        except InputError as error:
+            damaged = str(error)
+        state = first_state(config, calibration, policy or load_policy(), damaged)
+        daemon = Daemon(Controller(config, calibration, state), hardware, clock, background)
+        daemon.troubles.update(troubles)
+        daemon.listeners.append(Journal(daemon))
+        return daemon
+
+    def run(self, daemon: Daemon, loop: Loop) -> None:
+        if Watchdog.is_wanted():
+            daemon.listeners.append(Watchdog(daemon))
+        policy = daemon.controller.policy
+        log.info("policy %s (%s); listening on %s", policy.name, policy.sha256[:12], self._listener.getsockname())
+        sys.setswitchinterval(THREAD_SWITCH_S)
+        gc.collect()
+        gc.freeze()  # later collections then pass over all that was imported
+        with asyncio.Runner(loop_factory=new_event_loop) as runner:
+            runner.run(self._serve(daemon, loop))
+        state = daemon.controller.state
+        if state.shutting_down and state.telemetry.any_powered():
+            log.warning("the servos still hold the robot; support it before you switch them off")
+
+    async def _serve(self, daemon: Daemon, loop: Loop) -> None:
+        shutdown = Shutdown(daemon)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, shutdown.begin, number.name)
+        server = asyncio.create_task(Server(Operations(daemon, self._store)).serve(self._listener))
+        try:
+            await loop(shutdown.is_complete)
+        finally:
+            server.cancel()
+
+
+class Shutdown:
+    """The first signal sits the robot down. A second leaves at once, with the servos holding their pose."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._leave_at_s: float | None = None
+
+    def begin(self, cause: str) -> None:
+        first = self._leave_at_s is None
+        log.info("%s: %s", cause, "stopping, once the robot has sat down" if first else "leaving the robot as it is")
+        self._leave_at_s = self._daemon.clock() + (SHUTDOWN_S if first else 0.0)
+        self._daemon.request(Request.SHUTDOWN)
+
+    def is_complete(self) -> bool:
+        if self._leave_at_s is None:
+            return False
+        controller = self._daemon.controller
+        settled = controller.state.shutting_down and controller.supervisor.at_rest and not controller.state.modes.goal
+        return settled or self._daemon.clock() >= self._leave_at_s

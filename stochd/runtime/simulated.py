@@ -1,0 +1,34 @@
+"""What changes when the config names a simulator: the IMU's bus is its socket, and it hears what we believe."""
+
+from stochd.control.settings import Config
+from stochd.devices.hardware import Hardware, configured_hardware
+from stochd.devices.imu import I2c
+from stochd.devices.link import Port
+from stochd.errors import DeviceError
+from stochd.runtime.daemon import Daemon
+from stochd.runtime.harness_link import HarnessI2c, HarnessLink, Report
+from stochd.runtime.status import is_ready
+
+
+def simulated_hardware(config: Config, link: HarnessLink) -> Hardware:
+    hardware = configured_hardware(config)
+
+    def open_imu() -> I2c:
+        try:
+            return HarnessI2c(str(config.simulator))
+        except OSError as error:
+            raise DeviceError(f"the simulator is gone ({error.strerror}); start it again") from None
+
+    def open_ranges() -> Port:
+        port = hardware.open_ranges()
+        link.opened_ranges()
+        return port
+
+    return hardware._replace(open_imu=open_imu, open_ranges=open_ranges)
+
+
+def report_of(daemon: Daemon) -> Report:
+    controller = daemon.controller
+    state, limits = controller.state, controller.state.stride.policy.limits
+    full_sticks = (limits.forward_m_s, limits.backward_m_s, limits.sideways_m_s, limits.turn_rad_s)
+    return Report(is_ready(daemon), controller.mode.value, state.slope.rad, full_sticks, state.steering.command)

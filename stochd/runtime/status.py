@@ -1,0 +1,154 @@
+"""The daemon's status, as plain data."""
+
+from stochd import __version__
+from stochd.control.calibration import NOMINAL_JOINTS, NOMINAL_RANGES
+from stochd.control.faults import FAULTS, Notice, Response, notice
+from stochd.control.modes import TROTTING, Activity
+from stochd.control.robot import JOINTS, RANGE_SENSORS
+from stochd.control.signals import Limit, Request
+from stochd.control.steering import STILL
+from stochd.runtime.daemon import Daemon
+from stochd.runtime.status_types import Alert, DeviceStatus, RangeSensorStatus, ServoStatus, Status
+
+_NEXT_STEP = {
+    Activity.LIMP: "the robot is resting; press stand or walk, or run `stochctl walk`",
+    Activity.BRAKED: "the servos are braked; press stand, or run `stochctl stand`",
+    Activity.STANDING: "the robot is standing; press walk, or run `stochctl walk`",
+    Activity.HOLDING: "the robot holds its pose; press stand, walk or sit",
+    Activity.CROUCHED: "the ground is too steep to rest on, so the robot crouches with its torque on; "
+    "walk or carry it to level ground, then sit",
+}
+
+
+def status(daemon: Daemon) -> Status:
+    controller, state = daemon.controller, daemon.controller.state
+    policy, calibration = controller.policy, controller.calibration
+    usable = state.stride.damaged is None
+    return {
+        "version": __version__,
+        "simulated": calibration.simulated,
+        "mode": controller.mode,
+        "activity": state.modes.activity,
+        "goal": state.modes.goal,
+        "why": why_not_moving(daemon),
+        "faults": [_alert(notice(*fault)) for fault in state.alerts.latched.items()],
+        "warnings": [_alert(warning) for warning in _warnings(daemon)],
+        "policy": {
+            "name": policy.name if usable else None,
+            "sha256": policy.sha256 if usable else None,
+            "knee": policy.gait.knee,
+            "limits": policy.limits.model_dump(),
+        },
+        "calibrated": {
+            "joints": calibration.joints is not None,
+            "imu": calibration.imu_mounting_rpy_deg is not None,
+            "ranges": calibration.ranges is not None,
+        },
+        "command": state.steering.command,
+        "drive_left_s": max(daemon.drive.until_s - daemon.clock(), 0.0) if daemon.drive else 0.0,
+        "attitude_rad": state.attitude.rpy_rad if state.attitude.ready else None,
+        "slope_rad": state.slope.rad,
+        "limited_by": [str(limit.name).lower() for limit in Limit(state.joints.limits)],
+        "battery_v": None if state.telemetry.bus_silent else state.telemetry.supply_v,
+        "servos": _servos(daemon),
+        "ranges": _ranges(daemon),
+        "sticks": daemon.inputs.pad[:3] if daemon.inputs.pad else None,
+        "devices": devices(daemon),
+        "timing": daemon.timing.summary(),
+    }
+
+
+def devices(daemon: Daemon) -> dict[str, DeviceStatus]:
+    telemetry, pad = daemon.controller.state.telemetry, daemon.gamepad.link.device
+    answering = len(JOINTS) - len(telemetry.silent)
+    bus_problem = daemon.bus.link.problem or (
+        f"{answering} of {len(JOINTS)} servos answer; switch on their power, and run `stochctl doctor`"
+    )
+    found = {
+        "bus": (None if telemetry.silent or telemetry.bus_silent else f"{answering} servos", bus_problem),
+        "imu": (daemon.imu.chip, daemon.imu.problem),
+        "ranges": ("Arduino" if daemon.ranges.latest else None, daemon.ranges.problem),
+        "gamepad": (pad.identity.name if pad else None, daemon.gamepad.link.problem),
+    }
+    return {
+        name: {"ok": description is not None, "detail": description or problem or "starting"}
+        for name, (description, problem) in found.items()
+    }
+
+
+def is_ready(daemon: Daemon) -> bool:
+    """Every device but the gamepad delivers."""
+    state = daemon.controller.state
+    return state.attitude.ready and not state.telemetry.silent and daemon.ranges.latest is not None
+
+
+def why_not_moving(daemon: Daemon) -> str | None:
+    """The first thing that keeps the robot from going anywhere, and what to do about it."""
+    state = daemon.controller.state
+    activity = state.modes.activity
+    if activity in TROTTING:
+        if state.steering.command != STILL:
+            return None
+        for name in ("drop", "too_steep"):
+            if name in state.alerts.warnings:
+                return str(notice(name, state.alerts.warnings[name]))
+        if state.sticks.connected and not state.sticks.armed:
+            return "a stick has been deflected since walking began; centre the sticks"
+        return "the robot steps in place, as the command is zero; push a stick, or run `stochctl drive`"
+    if not state.alerts.latched and (problem := daemon.bus.link.problem or daemon.imu.problem):
+        return problem
+    if obstacle := daemon.controller.supervisor.obstacle(Request.WALK):
+        return f"{obstacle} (also, {_NEXT_STEP[activity]})" if activity is Activity.CROUCHED else obstacle
+    for name, detail in state.alerts.warnings.items():
+        if FAULTS[name].response is Response.STAND:
+            return str(notice(name, detail))
+    return _NEXT_STEP.get(activity)
+
+
+def _alert(notice: Notice) -> Alert:
+    return {"name": notice.name, "cause": notice.cause, "remedy": notice.remedy}
+
+
+def _warnings(daemon: Daemon) -> list[Notice]:
+    return [
+        *(notice(*warning) for warning in daemon.controller.state.alerts.warnings.items()),
+        *list(daemon.troubles.values()),
+    ]
+
+
+def _servos(daemon: Daemon) -> list[ServoStatus]:
+    state = daemon.controller.state
+    servos: list[ServoStatus] = []
+    asked_rad, targets_rad = state.joints.asked_rad, state.joints.targets_rad
+    for joint, wiring in enumerate(daemon.controller.calibration.joints or NOMINAL_JOINTS):
+        reading = None if joint in state.telemetry.silent else state.telemetry.servos[joint].reading
+        servos.append(
+            {
+                "joint": JOINTS[joint],
+                "id": wiring.id,
+                "torque": reading.torque.name.lower() if reading else None,
+                "asked_rad": asked_rad[joint] if asked_rad else None,
+                "target_rad": targets_rad[joint] if targets_rad else None,
+                "angle_rad": reading.angle_rad if reading else None,
+                "current_a": reading.current_a if reading else None,
+                "motor_c": reading.motor_c if reading else None,
+                "errors": daemon.bus.errors[joint],
+            }
+        )
+    return servos
+
+
+def _ranges(daemon: Daemon) -> list[RangeSensorStatus]:
+    frame, ranging = daemon.ranges.latest, daemon.controller.state.ranging
+    doubted = ranging.doubted()
+    return [
+        {
+            "sensor": name,
+            "status": frame.status[wiring.channel].name.lower() if frame else "missing",
+            "range_m": sensor.range_m if frame else None,
+            "believed": frame is not None and name not in doubted,
+        }
+        for name, wiring, sensor in zip(
+            RANGE_SENSORS, daemon.controller.calibration.ranges or NOMINAL_RANGES, ranging.sensors
+        )
+    ]

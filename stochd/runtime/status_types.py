@@ -1,0 +1,65 @@
+"""The shape of the daemon's status, which is also the client's type for it. None means "not known now"."""
+
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+
+class Alert(TypedDict):
+    name: str
+    cause: str
+    remedy: str
+
+
+class PolicyStatus(TypedDict):
+    name: str | None  # None while the stored policy is damaged
+    sha256: str | None
+    knee: str
+    limits: dict[str, float]
+
+
+class ServoStatus(TypedDict):
+    joint: str
+    id: int
+    torque: str | None  # free, powered or braked
+    asked_rad: float | None  # before the limits
+    target_rad: float | None
+    angle_rad: float | None
+    current_a: float | None
+    motor_c: float | None
+    errors: int
+
+
+class RangeSensorStatus(TypedDict):
+    sensor: str
+    status: str
+    range_m: float | None
+    believed: bool
+
+
+class DeviceStatus(TypedDict):
+    ok: bool
+    detail: str  # what it is, or else the problem and its remedy
+
+
+class Status(TypedDict):
+    version: str
+    simulated: bool
+    mode: str
+    activity: str
+    goal: str | None
+    why: str | None  # why the robot is not moving, and what to do
+    faults: list[Alert]
+    warnings: list[Alert]
+    policy: PolicyStatus
+    calibrated: dict[str, bool]
+    command: Sequence[float]  # vx and vy in m/s, yaw rate in rad/s
+    drive_left_s: float
+    attitude_rad: Sequence[float] | None  # roll, pitch, yaw
+    slope_rad: Sequence[float]  # roll, pitch
+    limited_by: list[str]
+    battery_v: float | None
+    servos: list[ServoStatus]
+    ranges: list[RangeSensorStatus]
+    sticks: Sequence[float] | None  # forward, left, turn
+    devices: dict[str, DeviceStatus]
+    timing: dict[str, Any]
