@@ -44,6 +44,8 @@ def run(options: argparse.Namespace, console: Console) -> None:
     # Only now is PyBullet known to be there.
     from sim_harness.rig import Rig
     from sim_harness.server import Server
+    from sim_harness.video import Film
+    from sim_harness.window_link import WindowLink, has_display
 
     finished = False
 
@@ -61,13 +63,20 @@ def run(options: argparse.Namespace, console: Console) -> None:
         rig = stack.enter_context(Rig(scenario, options.trace, wall_clock=not options.lockstep))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stochd-sim-")))
         server = stack.enter_context(closing(Server(rig, folder, options.lockstep, finish_if_done)))
+        film = Film(rig) if options.video else None
+        window = stack.enter_context(closing(WindowLink(rig))) if has_display() and not options.headless else None
         console.ready(server.overrides)
         while not stops and os.getppid() == parent:
             server.serve()
+            if window and window.closed():
+                finish()
             # A launcher says when to stop, once the robot has sat down. A daemon in lockstep hangs up.
             if finished and not console.launcher and not (options.lockstep and server.clients):
                 break
         finish()
+    if film and os.getppid() == parent:
+        stops.clear()
+        film.render(options.video, cancelled=lambda: os.getppid() != parent or signal.SIGINT in stops)
 
 
 def main() -> int:

@@ -1,6 +1,8 @@
 """Starts the harness as a process of its own, for `stochd --sim`. It loads no physics."""
 
 import select
+import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -97,9 +99,16 @@ class Harness:
         try:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(within_s)
+        except KeyboardInterrupt:
+            self._process.send_signal(signal.SIGINT)  # it drops the video, and clears up
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(STOP_S)
+            raise
         finally:
             self._process.kill()
             self._process.wait()
             self._listen()
             self._gone = True
             self._channel.close()
+            if self.overrides:  # a harness that was killed leaves its folder behind
+                shutil.rmtree(Path(self.overrides["simulator"]).parent, ignore_errors=True)

@@ -35,13 +35,13 @@ class Rig:
         self._trace = Trace(trace) if trace else None
         self._clock = clock = Clock()
         self.scenario, self.world = scenario, World(scenario)
-        self.bus = ServoBus(clock, self.world.servos, scenario)
+        self.bus: ServoBus = ServoBus(clock, self.world.servos, scenario)
         self.bus.judges_gaps = not wall_clock
-        self.ranges = Nano(clock, RangeModel(self.world, scenario), scenario)
-        self.imu = ImuBus(clock, ImuModel(self.world, scenario), scenario)
-        self.pad = Gamepad(clock)
+        self.ranges: Nano = Nano(clock, RangeModel(self.world, scenario), scenario)
+        self.imu: ImuBus = ImuBus(clock, ImuModel(self.world, scenario), scenario)
+        self.pad: Gamepad = Gamepad(clock)
         self.operator = Operator(clock, self.pad)
-        self.hands = Hands(self.world, self.bus, self.ranges, scenario.seed)
+        self.hands: Hands = Hands(self.world, self.bus, self.ranges, scenario.seed)
         self.host_faults: set[str] = set()
         self.rows: list[dict[str, float | str]] = []  # the trace, by column name, if `keep_rows`
         self.watchers: list[Callable[[], None]] = []  # called on every 10 ms boundary
@@ -121,7 +121,8 @@ class Rig:
         t_s, report = ticks * TICK_S, self.latest
         if self._trace or self._keep_rows:
             pose, angles_rad = self.world.pose(), self.world.servos.angles_rad
-            row = (round(t_s, 2), *pose.position_m, *pose.rpy_rad, *angles_rad, str(report.mode), *report.slope_rad)
+            row: list[float | str] = [round(t_s, 2), *pose.position_m, *pose.rpy_rad, *angles_rad]
+            row += (str(report.mode), *report.slope_rad)
             if self._trace:
                 self._trace.write(row)
             if self._keep_rows:

@@ -9,8 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from sim_harness.faults import FAULTS
 from stochd.control.policy import Knee
 from stochd.control.robot import JOINTS, RANGE_SENSORS
-from stochd.errors import InputError
-from stochd.files import load_toml
+from stochd.files import find_shipped, load_toml
 from stochd.schema import Model, suggestion
 
 SHIPPED = Path(__file__).parent / "scenarios"
@@ -122,10 +121,4 @@ PLAYGROUND = Scenario(duration_s=MAX_DURATION_S, terrain=Terrain(kind="ramp", st
 
 def load_scenario(source: str | Path) -> Scenario:
     """Load a file, or a shipped scenario by name."""
-    path = Path(source)
-    if str(source).replace("-", "_").isidentifier() and not path.is_file():
-        names = sorted(shipped.stem for shipped in SHIPPED.glob("*.toml"))
-        if path.name.lower() not in names:
-            raise InputError(f"{source}: no such file or shipped scenario; {suggestion(path.name, names)}")
-        path = SHIPPED / f"{path.name.lower()}.toml"
-    return load_toml(Scenario, path)
+    return load_toml(Scenario, find_shipped(source, SHIPPED, ".toml", "scenario"))

@@ -42,12 +42,16 @@ class Server:
         self._origin_s = time.monotonic() - rig.t_s
 
     def close(self) -> None:
-        for each in (*self._ports, *self.clients, self._listener):
-            each.close()
+        self._listener.close()
+        for client in self.clients:
+            client.close()
+        for port in self._ports:
+            port.close()
 
     def serve(self) -> None:
         """Sleep until there is something to do, and do it. Returns within a fraction of a second."""
-        watched = [self._listener, *self.clients, *([] if self._lockstep else self._bus.descriptors[:1])]
+        watched: list[socket.socket | Channel | int] = [self._listener, *self.clients]
+        watched += [] if self._lockstep else self._bus.descriptors[:1]
         ready, _, _ = select.select(watched, [], [], IDLE_S if self._lockstep else self._sleep_s())
         if not self._lockstep:
             self._follow_clock()

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -58,7 +58,7 @@ class Trace:
         self._file.write(",".join(COLUMNS) + "\n")
         self._worth_keeping = False
 
-    def write(self, row: tuple[float | str, ...]) -> None:
+    def write(self, row: Sequence[float | str]) -> None:
         self._worth_keeping = False
         with self._draft.writing():
             self._file.write(_FORMAT.format(*row))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 
 from sim_harness.emulators.endpoint import INSTANT_S, Clock
-from sim_harness.emulators.imu_chips import Bno055, Mpu, bus_error
+from sim_harness.emulators.imu_chips import Bno055, Chip, Mpu, bus_error
 from sim_harness.scenario import Scenario
 from sim_harness.sensor_models import ImuModel
 
@@ -17,7 +17,7 @@ ERROR_SHARE, FLIP_SHARE = 0.1, 0.05  # of transfers
 class ImuBus:
     def __init__(self, clock: Clock, model: ImuModel, scenario: Scenario) -> None:
         self._clock, self._random, name = clock, Random(f"{scenario.seed} i2c"), scenario.robot.imu
-        self.chip = Bno055(clock, model, self._random) if name == "bno055" else Mpu(clock, model, name)
+        self.chip: Chip = Bno055(clock, model, self._random) if name == "bno055" else Mpu(clock, model, name)
         self.plugged = True
         self.faults: set[str] = set()
         self.blocked_until_s = 0.0  # virtual time cannot pass inside a call, so every call until then times out

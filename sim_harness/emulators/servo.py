@@ -80,7 +80,7 @@ class Servo:
         self._flash = _factory_map(wiring.id, baud)
         self._aimed_at_s = 0.0
         self.restart()
-        self._booted_s = 0.0
+        self._booted_s = 0.0  # the robot was switched on before the run
 
     @property
     def listening(self) -> bool:

@@ -39,7 +39,7 @@ class ServoBus(Endpoint):
     def __init__(self, clock: Clock, model: ServoModel, scenario: Scenario) -> None:
         super().__init__(clock)
         self._build = build = scenario.robot
-        self.servos = [
+        self.servos: list[Servo] = [
             Servo(clock, model, joint, wiring, build.servo_baud) for joint, wiring in enumerate(_wirings(scenario))
         ]
         self.baud = 1_500_000  # the host's
