@@ -10,7 +10,7 @@ from sim_harness.bullet import bullet
 from sim_harness.emulators.nano import Nano
 from sim_harness.emulators.servo_bus import ServoBus
 from sim_harness.urdf import JOINT_LINKS
-from sim_harness.world import World
+from sim_harness.world import STEP_S, World
 from stochd.control.robot import TICK_S, Vec3
 from stochd.control.rotations import clamp, from_rpy, multiply, rotate
 from stochd.control.signals import Quaternion, Torque
@@ -40,9 +40,13 @@ class Hands:
         self._placed_rad: dict[int, float] = {}
 
     @property
+    def carrying(self) -> bool:
+        return bool(self._glides)
+
+    @property
     def busy(self) -> bool:
         """The body or a joint is still on its way."""
-        return bool(self._glides) or any(at != self._joints_rad[joint] for joint, at in self._placed_rad.items())
+        return self.carrying or any(at != self._joints_rad[joint] for joint, at in self._placed_rad.items())
 
     def hold(self, rpy_rad: Vec3 = (0.0, 0.0, 0.0), height_m: float = 0.5, over_s: float = 1.0) -> None:
         """Bring the body's centre to this height above the ground, turn the body, and keep it there."""
@@ -99,9 +103,12 @@ class Hands:
         """Under one of `robot.RANGE_SENSORS`, or None to take the card away."""
         self._ranges.cards_m = {} if sensor is None else {sensor: distance_m}
 
-    def tick(self) -> None:
+    def carry(self) -> None:
+        """Call before every physics step: moved only once a tick, the body would jerk, and mislead its gyro."""
         if self._glides:
             self._glide(self._glides[0])
+
+    def tick(self) -> None:
         world = self._world
         for joint, wanted_rad in self._joints_rad.items():
             world.servos.jammed[joint] = yields = world.servos.torque[joint] is not Torque.POWERED
@@ -126,7 +133,7 @@ class Hands:
             self._place(self._from.centre_m, _xyzw(self._from.orientation))
 
     def _glide(self, to: _Glide) -> None:
-        self._elapsed_s += TICK_S
+        self._elapsed_s += STEP_S
         time = min(self._elapsed_s / max(to.duration_s, TICK_S), 1.0)
         share = time * time * (3 - 2 * time)
         centre_m = [start + (end - start) * share for start, end in zip(self._from.centre_m, to.centre_m)]

@@ -96,8 +96,9 @@ class Rig:
 
     def _run_physics(self, until_s: float) -> None:
         world = self.world
-        while self.bus.moving and world.t_s + STEP_S <= until_s + INSTANT_S:
+        while (self.bus.moving or self.hands.carrying) and world.t_s + STEP_S <= until_s + INSTANT_S:
             self.bus.follow_moves(world.t_s)
+            self.hands.carry()
             world.advance(world.t_s + STEP_S)
         world.advance(until_s)
         self._clock.t_s = until_s
