@@ -21,14 +21,14 @@ class Port(ABC):
         self.path, self.endpoint = path, endpoint
         self.descriptors = self._create()  # the harness's own end comes first; none while unplugged
 
-    def deliver(self) -> int:
+    def deliver(self, by_s: float = 0.0) -> int:
         """Follow the endpoint's plug, and pass on its bytes. Those that nobody has room for are lost."""
         if not self.endpoint.plugged:
             self.close()
             return 0
         self.descriptors = self.descriptors or self._create()
         try:
-            return os.write(self.descriptors[0], data) if (data := self.endpoint.read()) else 0
+            return os.write(self.descriptors[0], data) if (data := self.endpoint.read(by_s)) else 0
         except (BlockingIOError, BrokenPipeError):
             return 0
 

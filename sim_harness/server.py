@@ -18,6 +18,7 @@ from stochd.control.signals import Mode
 from stochd.runtime.harness_link import Channel, Message, Report
 
 MOST_BEHIND_S = 1.0  # a longer stall, such as a laptop's sleep, is not made up for
+EARLY_S = 0.003  # a reply due this soon goes at once: sleeping until then would risk a far longer wait for the CPU
 IDLE_S = 0.05
 BUS_BYTES_S = 10.0  # for bytes that are already in the pty
 MOST_ADVANCE_S = 60.0
@@ -75,9 +76,12 @@ class Server:
     def _follow_clock(self) -> None:
         rig, now_s = self._rig, time.monotonic()
         self._origin_s = max(self._origin_s, now_s - rig.t_s - MOST_BEHIND_S)
-        # It catches up a tick at a time, and answers in between.
-        rig.advance(min(now_s - self._origin_s, rig.t_s + TICK_S))
-        self._write_bus(self._bus.take())
+        # It catches up a tick at a time, and answers the bus before each.
+        until_s = min(now_s - self._origin_s, rig.t_s + TICK_S)
+        if data := self._bus.take():
+            self._write_bus(data, until_s)
+            self._bus.deliver(until_s + EARLY_S)
+        rig.advance(until_s)
         self._on_advance()
         for port in self._ports:
             port.deliver()
@@ -86,10 +90,10 @@ class Server:
             with suppress(OSError):
                 client.send("errno", code)
 
-    def _write_bus(self, data: bytes) -> None:
+    def _write_bus(self, data: bytes, at_s: float = 0.0) -> None:
         if data:
             self._rig.bus.baud = self._bus.baud or self._rig.scenario.robot.servo_baud
-            self._rig.bus.write(data)
+            self._rig.bus.write(data, at_s)
 
     def _answer(self, client: Channel, message: Message) -> None:
         rig = self._rig

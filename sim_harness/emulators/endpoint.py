@@ -29,9 +29,9 @@ class Endpoint:
     def next_arrival_s(self) -> float:
         return self._coming[0][0] if self._coming else inf
 
-    def read(self) -> bytes:
-        """What has reached the host by now. Bytes stay in order, so late ones hold up the rest."""
-        arrived, coming, now_s = b"", self._coming, self._clock.t_s + INSTANT_S
+    def read(self, by_s: float = 0.0) -> bytes:
+        """What has reached the host by now, or by a later time. Bytes stay in order, so late ones hold up the rest."""
+        arrived, coming, now_s = b"", self._coming, max(self._clock.t_s, by_s) + INSTANT_S
         while coming and coming[0][0] <= now_s:
             arrived += coming.popleft()[1]
         return arrived

@@ -53,11 +53,12 @@ class ServoBus(Endpoint):
         self._reply, self._reply_span_s = bytearray(), (0.0, 0.0)
         self._guarded = 0
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, at_s: float = 0.0) -> None:
+        """The host writes now, or at a later time which the physics has yet to reach."""
         if not self.plugged or not data:
             return
         byte_s = 10 / self.baud
-        start_s = max(next_multiple_s(self._clock.t_s, USB_FRAME_S), self._sent_until_s)
+        start_s = max(next_multiple_s(max(self._clock.t_s, at_s), USB_FRAME_S), self._sent_until_s)
         if self._partial and start_s - self._sent_until_s > (2 * byte_s if self.judges_gaps else UNJUDGED_PAUSE_S):
             self.counts["broken"] += 1
             self._partial = b""
