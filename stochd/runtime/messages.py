@@ -10,11 +10,11 @@ from stochd.schema import Model, suggestion, validate
 
 MAX_LINE_BYTES = 32 * 1024
 MAX_DRIVE_S = 600
-Byte = Annotated[int, Field(ge=0, le=255)]
+ServoId = Annotated[int, Field(ge=0, le=254)]
 
 
 class Plain(Model):
-    op: Literal["status", "sensors", "calibration", "stand", "walk", "sit", "estop", "release", "reset"]
+    op: Literal["status", "sensors", "setup", "lock", "stand", "walk", "sit", "estop", "release", "reset"]
 
 
 class Watch(Model):
@@ -43,15 +43,13 @@ class SaveCalibration(Model):
 
 class ReadServo(Model):
     op: Literal["read_servo"]
-    id: int = Field(ge=0, le=254)
-    address: Byte
-    length: int = Field(ge=1, le=36)
+    id: ServoId
 
 
 class RenumberServo(Model):
     op: Literal["renumber_servo"]
-    id: int = Field(ge=0, le=254)
-    new_id: int = Field(ge=0, le=254)
+    id: ServoId
+    new_id: ServoId
 
 
 Message = Plain | Watch | Drive | LoadPolicy | SaveCalibration | ReadServo | RenumberServo

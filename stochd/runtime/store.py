@@ -3,9 +3,14 @@
 from pathlib import Path
 
 from stochd.control.calibration import Calibration
+from stochd.control.controller import Controller
+from stochd.control.faults import Notice
 from stochd.control.policy import Policy
+from stochd.control.settings import Config
+from stochd.control.state import first_state
 from stochd.errors import InputError, RefusedError, printable
 from stochd.files import load_json, write_atomically
+from stochd.policy_files import load_policy
 
 
 class Store:
@@ -13,6 +18,21 @@ class Store:
         self.folder, self.simulated = folder, simulated
         self.policy_path, self.calibration_path = folder / "policy.json", folder / "calibration.json"
         self.recordings = folder / "recordings"
+
+    def restore(self, config: Config, policy: Policy | None = None) -> tuple[Controller, dict[str, Notice]]:
+        """A controller, and warnings. Damage stops only walking, as there may be a standing robot to take over."""
+        troubles, damaged = {}, None
+        try:
+            calibration = self.load_calibration()
+        except InputError as error:
+            calibration = Calibration(simulated=self.simulated)
+            troubles["calibration_damaged"] = Notice("calibration_damaged", str(error), "run `stochctl calibrate`")
+        try:
+            policy = policy or self.load_policy()
+        except InputError as error:
+            damaged = str(error)
+        state = first_state(config, calibration, policy or load_policy(), damaged)
+        return Controller(config, calibration, state), troubles
 
     def load_policy(self) -> Policy | None:
         """None if none was ever loaded."""
