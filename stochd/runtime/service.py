@@ -19,6 +19,7 @@ from stochd.devices.hardware import Hardware
 from stochd.devices.link import Clock
 from stochd.errors import InputError
 from stochd.policy_files import load_policy
+from stochd.recording.recorder import Recorder
 from stochd.runtime.daemon import Daemon, log
 from stochd.runtime.journal import Journal, Watchdog
 from stochd.runtime.loop import new_event_loop
@@ -36,6 +37,8 @@ class Service:
     def __init__(self, store: Store, listener: socket.socket, policy: Policy | None) -> None:
         """A `policy` takes the stored one's place, for this run alone."""
         self._store, self._listener, self._policy = store, listener, policy
+        self.socket_path: str = listener.getsockname()
+        self._recorder: Recorder | None = None
 
     def assemble(self, config: Config, hardware: Hardware, clock: Clock, background: Executor) -> Daemon:
         """Damaged state does not stop the daemon, which may have a standing robot to take over. It stops walking."""
@@ -53,18 +56,25 @@ class Service:
         daemon = Daemon(Controller(config, calibration, state), hardware, clock, background)
         daemon.troubles.update(troubles)
         daemon.listeners.append(Journal(daemon))
+        if config.recorder.enabled:
+            self._recorder = Recorder(daemon, self._store.recordings)
+            daemon.listeners.append(self._recorder)
         return daemon
 
     def run(self, daemon: Daemon, loop: Loop) -> None:
         if Watchdog.is_wanted():
             daemon.listeners.append(Watchdog(daemon))
         policy = daemon.controller.policy
-        log.info("policy %s (%s); listening on %s", policy.name, policy.sha256[:12], self._listener.getsockname())
+        log.info("policy %s (%s); listening on %s", policy.name, policy.sha256[:12], self.socket_path)
         sys.setswitchinterval(THREAD_SWITCH_S)
         gc.collect()
         gc.freeze()  # later collections then pass over all that was imported
-        with asyncio.Runner(loop_factory=new_event_loop) as runner:
-            runner.run(self._serve(daemon, loop))
+        try:
+            with asyncio.Runner(loop_factory=new_event_loop) as runner:
+                runner.run(self._serve(daemon, loop))
+        finally:
+            if self._recorder:
+                self._recorder.close()
         state = daemon.controller.state
         if state.shutting_down and state.telemetry.any_powered():
             log.warning("the servos still hold the robot; support it before you switch them off")

@@ -1,0 +1,82 @@
+"""What a recording holds: its channels, and the records that go from the tick to the writer. No I/O."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stochd import __version__
+from stochd.control.calibration import Calibration
+from stochd.control.policy import Policy
+from stochd.control.settings import Config
+from stochd.control.signals import Quaternion, Request
+from stochd.recording import ros, ticks
+
+FORMAT = 1  # adding a field or a channel keeps it; changing what one means raises it
+
+TICK, SNAPSHOT, OPERATOR, EVENTS = "/stochd/tick", "/stochd/snapshot", "/stochd/operator", "/stochd/events"
+JOINT_STATES, BODY_POSE = "/joint_states", "/body_pose"
+TYPES = {
+    TICK: "stochd/Tick",
+    SNAPSHOT: "std_msgs/String",
+    OPERATOR: "std_msgs/String",
+    EVENTS: "rcl_interfaces/Log",
+    JOINT_STATES: "sensor_msgs/JointState",
+    BODY_POSE: "geometry_msgs/PoseStamped",
+}
+
+
+class Snapshot(NamedTuple):
+    """All that replay needs to go on from the end of a tick."""
+
+    tick: int
+    config: Config
+    calibration: Calibration
+    policy: Policy
+    faults: list[str]
+    state: dict[str, Any]
+
+
+class Operator(NamedTuple):
+    """The inputs that few ticks have. It comes just before its tick."""
+
+    tick: int
+    requests: tuple[Request, ...]
+    pressed: tuple[Request, ...]
+    policy: Policy | None
+
+
+class Event(NamedTuple):
+    """A line of the run's story, in words, so that it outlives the table that worded it."""
+
+    level: int  # logging's levels are also ROS's; ERROR is a latched fault
+    kind: str
+    text: str
+
+
+class Posture(NamedTuple):
+    angles_rad: Sequence[float]
+    body_to_world: Quaternion
+
+
+Record = tuple[float, bytes | Snapshot | Operator | Event | Posture]  # the loop's time; bytes are an encoded tick
+
+
+def definition(topic: str) -> str:
+    return ticks.DEFINITION if topic == TICK else ros.definition(TYPES[topic])
+
+
+def encode(time_ns: int, content: Snapshot | Operator | Event | Posture) -> list[tuple[str, bytes]]:
+    """Each message's topic and data."""
+    if isinstance(content, Posture):
+        return [
+            (JOINT_STATES, ros.encode_joint_state(time_ns, content.angles_rad)),
+            (BODY_POSE, ros.encode_pose(time_ns, content.body_to_world)),
+        ]
+    if isinstance(content, Event):
+        return [(EVENTS, ros.encode_log(time_ns, *content))]
+    topic, document = OPERATOR, content._asdict()
+    if isinstance(content, Snapshot):
+        # The state holds the policy itself.
+        policy = {"name": content.policy.name, "sha256": content.policy.sha256}
+        topic, document = SNAPSHOT, {"version": __version__, **document, "policy": policy}
+    return [(topic, ros.encode_string(json.dumps(document, default=lambda model: model.model_dump(mode="json"))))]

@@ -1,0 +1,158 @@
+"""Reads a recording as a stream, in constant memory, and keeps a list of what it could not read."""
+
+import contextlib
+import json
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.records import Channel, Schema
+from mcap.summary import Summary
+from pydantic import BaseModel
+
+from stochd.errors import JOIN_GROUP, InputError, printable
+from stochd.recording import channels, chunks, ros
+from stochd.recording.channels import Event
+from stochd.recording.folder import is_live
+from stochd.recording.ticks import LAYOUT, Layout, Row
+
+_MESSAGE = struct.Struct("<H4xQ8x")  # the channel and the log time
+_MALFORMED = (McapError, struct.error, ValueError, LookupError, OverflowError, RecursionError)
+
+
+class SavedSnapshot(BaseModel):
+    """Its parts stay plain data, so that it opens even where today's controller would refuse them."""
+
+    version: str
+    tick: int
+    config: dict[str, Any]
+    calibration: dict[str, Any]
+    policy: dict[str, str]
+    faults: list[str]
+    state: dict[str, Any]
+
+
+class SavedOperator(BaseModel):
+    tick: int
+    requests: list[str]
+    pressed: list[str]
+    policy: dict[str, Any] | None
+
+
+class Item(NamedTuple):
+    time_s: float  # since the file's first message
+    content: Row | SavedSnapshot | SavedOperator | Event
+
+
+class Recording:
+    """Iterate over it for its items. `damage` and `unfinished` are complete once that has ended."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.layout = LAYOUT
+        self.began_ns: int | None = None
+        self.damage: list[chunks.Damage] = []
+        self.unfinished: str | None = None  # why the file has no proper end
+        self._schemas: dict[int, Schema] = {}
+        self._topics: dict[int, str] = {}
+
+    def __iter__(self) -> Iterator[Item]:
+        self.damage, has_ticks = [], False
+        with self._open() as file:
+            if not chunks.is_finished(file):
+                live = is_live(self.path)
+                self.unfinished = "is still being written" if live else "was cut short, and is read up to there"
+            for found in chunks.scan(file):
+                if isinstance(found, chunks.Damage):
+                    self.damage.append(found)
+                    if not self._topics:
+                        self._learn_from_summary(file)
+                    continue
+                try:
+                    items = list(self._decode(found.records))
+                except _MALFORMED:
+                    self.damage.append(chunks.Damage(found.start, found.end))
+                else:
+                    has_ticks = has_ticks or any(isinstance(item.content, dict) for item in items)
+                    yield from items
+            if self.unfinished and self.damage and self.damage[-1].end >= file.seek(0, 2) and has_ticks:
+                self.damage.pop()  # the torn end
+        if not has_ticks:
+            cause = "is damaged, and no tick" if self.damage or self.unfinished else "is not from stochd: no tick"
+            raise self.error(f"{cause} in it can be read; `stochctl log list` shows the recordings")
+
+    def summary(self) -> Summary | None:
+        with self._open() as file:
+            return _summary(file)
+
+    def error(self, text: str) -> InputError:
+        return InputError(printable(f"{self.path}: {text}"))
+
+    def check_undamaged(self) -> None:
+        if self.damage:
+            size, first = sum(end - start for start, end in self.damage), self.damage[0].start
+            raise self.error(f"is damaged from byte {first}, so {size} bytes were passed over; the rest was read")
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        try:
+            if self.path.exists() and not self.path.is_file():
+                raise self.error("is not a file; give a recording's .mcap file")
+            with self.path.open("rb") as file:
+                if not chunks.is_mcap(file):
+                    raise self.error("is not an MCAP file; `stochctl log list` shows the recordings")
+                yield file
+        except OSError as error:
+            remedy = JOIN_GROUP if isinstance(error, PermissionError) else "`stochctl log list` shows the recordings"
+            raise self.error(f"{error.strerror}; {remedy}") from None
+
+    def _learn_from_summary(self, file: BinaryIO) -> None:
+        """The channels are declared in the first chunk, and again at the file's end."""
+        if summary := _summary(file):
+            self._schemas = summary.schemas
+            with contextlib.suppress(*_MALFORMED):
+                for channel in summary.channels.values():
+                    self._learn(channel)
+
+    def _learn(self, channel: Channel) -> None:
+        if "stochd_format" not in channel.metadata:
+            return
+        if int(version := channel.metadata["stochd_format"]) > channels.FORMAT:
+            raise self.error(f"has format {version}, and this stochd reads up to {channels.FORMAT}; upgrade stochd")
+        if channel.topic == channels.TICK:
+            self.layout = Layout(self._schemas[channel.schema_id].data.decode())
+        self._topics[channel.id] = channel.topic
+
+    def _decode(self, records: bytes) -> Iterator[Item]:
+        for opcode, body in chunks.records_in(records):
+            if opcode == Opcode.SCHEMA:
+                schema = Schema.read(chunks.stream(body))
+                self._schemas[schema.id] = schema
+            elif opcode == Opcode.CHANNEL:
+                self._learn(Channel.read(chunks.stream(body)))
+            elif opcode == Opcode.MESSAGE:
+                channel, time_ns = _MESSAGE.unpack_from(body)
+                if self.began_ns is None:
+                    self.began_ns = time_ns
+                time_s, data = round((time_ns - self.began_ns) / 1e9, 5), body[_MESSAGE.size :]
+                match self._topics.get(channel):
+                    case channels.TICK:
+                        yield Item(time_s, self.layout.decode(data))
+                    case channels.EVENTS:
+                        yield Item(time_s, Event(*ros.decode_log(data)))
+                    case channels.SNAPSHOT:
+                        yield Item(time_s, SavedSnapshot.model_validate(json.loads(ros.decode_string(data))))
+                    case channels.OPERATOR:
+                        yield Item(time_s, SavedOperator.model_validate(json.loads(ros.decode_string(data))))
+
+
+def _summary(file: BinaryIO) -> Summary | None:
+    with contextlib.suppress(*_MALFORMED, OSError, MemoryError):
+        if chunks.is_finished(file):
+            file.seek(0)
+            return SeekingReader(file, record_size_limit=chunks.MAX_CHUNK_BYTES).get_summary()
+    return None
