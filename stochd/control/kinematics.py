@@ -37,7 +37,7 @@ def nearest_reachable(foot: Vec3, side: float) -> Vec3:
         scale = shell_m / radius_m
         return x * scale, y * scale, z * scale
     x = copysign(clamp(abs(x), _SHORTEST_M, _LONGEST_M), x)
-    if across_m == 0:
+    if across_m < 1e-9:
         return x, side * LEG_OFFSET_M, 0.0
     return x, y * LEG_OFFSET_M / across_m, z * LEG_OFFSET_M / across_m
 

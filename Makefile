@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: sim test lint test-system test-packaging bench firmware flash renew-recording
+
+sim: $(VENV)/.sim
+	$(BIN)/stochd --sim --scenario demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --dist worksteal
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Installs Debian packages and boots a virtual machine, so it needs root.
+test-system: $(VENV)/.dev
+	tests/system/run $(VENV)
+
+test-packaging: $(VENV)/.dev
+	$(BIN)/pytest -q tests/packaging/*.py
+
+# PEER is a checkout of StanfordQuadruped to compare with.
+bench: $(VENV)/.sim
+	$(BIN)/python -m benchmarks $(if $(PEER),--peer $(PEER))
+
+firmware:
+	$(MAKE) -C firmware
+
+flash:
+	$(MAKE) -C firmware flash
+
+# After a deliberate change to what the controller does.
+renew-recording: $(VENV)/.dev
+	$(BIN)/python -m tests.recording.renew
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.sim $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,50 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from sim_harness.scenario import Scenario
+from stochd.schema import validate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def private_folders(monkeypatch):
+    """No test finds, or disturbs, a daemon or a state directory of the person who runs it."""
+    folder = Path(tempfile.mkdtemp(prefix="stochd-"))  # short, as a socket's path must be
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(folder))
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder / "state"))
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture
+def shared():
+    def find(name):
+        if not (SHARED / name).exists():
+            pytest.skip(f"the reference file {name} is not beside this checkout")
+        return SHARED / name
+
+    return find
+
+
+@pytest.fixture
+def scenario():
+    """From a scenario file's keys, with the events as (at_s, do) or (at_s, velocity) or whole tables."""
+
+    def event(item):
+        if isinstance(item, dict):
+            return item
+        at_s, what = item
+        return {"at_s": at_s, "do": what} if isinstance(what, str) else {"at_s": at_s, "do": "drive", "velocity": what}
+
+    def make(duration_s, *events, **keys):
+        return validate(Scenario, {"duration_s": duration_s, "event": [event(item) for item in events], **keys}, "test")
+
+    return make

@@ -1,0 +1,65 @@
+import os
+import queue
+from unittest import mock
+
+import pytest
+from pyftdi.ftdi import Ftdi
+
+from sim_harness.bench import Bench
+from stochd.devices.serial_ports import PortBusyError, open_port
+from stochd.errors import DeviceError
+
+
+def test_a_tty_has_one_owner():
+    master, slave = os.openpty()
+    first = open_port(os.ttyname(slave), 1_500_000, "")
+    with pytest.raises(PortBusyError, match="in use by another process"):
+        open_port(os.ttyname(slave), 1_500_000, "")
+    first.write(bytes(range(256)))
+    assert os.read(master, 256) == bytes(range(256))
+    os.close(master)
+    with pytest.raises(OSError):
+        first.read()
+    first.close()
+    os.close(slave)
+
+
+def test_an_ftdi_url_goes_through_pyftdi_with_a_short_latency():
+    wire = queue.Queue()
+
+    def receive(_):
+        if isinstance(data := wire.get(), Exception):
+            raise data
+        return bytearray(data)
+
+    chip = mock.create_autospec(Ftdi, instance=True)
+    chip.write_data.side_effect, chip.read_data_bytes.side_effect = wire.put, receive
+    with mock.patch.object(Ftdi, "create_from_url", return_value=chip):
+        port = open_port("ftdi://kondo:rs485/1", 1_500_000, "")
+    chip.set_latency_timer.assert_called_once_with(1)
+    assert Ftdi.PRODUCT_IDS[Ftdi.VENDOR_IDS["kondo"]]["rs485"] == 0x0009
+    port.write(b"echo")
+    assert next(filter(None, iter(port.read, None))) == b"echo"
+    wire.put(OSError(19, "No such device"))
+    with pytest.raises(OSError, match="No such device"):
+        while True:
+            port.read()
+    port.close()
+    chip.close.assert_called_once()
+
+
+def test_a_missing_ftdi_adapter_gets_its_remedy():
+    refusal = mock.patch.object(Ftdi, "create_from_url", side_effect=ValueError("No backend available"))
+    with refusal, pytest.raises(DeviceError, match=r"cannot open ftdi://.*plug it in"):
+        open_port("ftdi://ftdi:232/1", 1_500_000, "plug it in")
+
+
+@pytest.mark.parametrize(
+    ("imu", "name"),
+    [("bno055", "BNO055"), ("mpu6050", "6050"), ("mpu9150", "9150"), ("mpu6500", "6500"), ("mpu9250", "9250")],
+)
+def test_each_imu_is_detected_and_gives_the_tilt(scenario, imu, name):
+    slope = {"kind": "ramp", "slope_deg": 10, "start_m": -2}
+    with Bench(scenario(0.1, terrain=slope, robot={"imu": imu})).run() as bench:
+        assert name in bench.daemon.imu.chip
+        assert bench.daemon.controller.state.attitude.rpy_rad[:2] == pytest.approx((0, -0.1745), abs=0.02)

@@ -1,0 +1,78 @@
+import json
+import math
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from sim_harness.bench import Bench
+from sim_harness.training.direct import DirectRobot
+from sim_harness.training.episode import Episode, draw_trial
+from sim_harness.training.recipe import load_recipe
+from stochd.cli import stochctl
+from stochd.control.gait import Trot
+from stochd.control.settings import Config
+from stochd.policy_files import load_policy
+
+NAME = "sim_harness.training.gym_env:StochLite-v0"
+
+
+def test_the_environment_passes_gymnasiums_check():
+    with gymnasium.make(NAME) as env:
+        check_env(env.unwrapped, skip_render_check=True)
+        assert env.reset(seed=1)[0].shape == (11,)
+
+
+def test_giving_the_matrixs_output_as_the_action_is_the_policy_itself():
+    policy, trial = load_policy(), draw_trial(load_recipe("quick"), "test")
+    inside, outside = Episode(trial, policy), Episode(trial, policy)
+    for _ in range(100):
+        assert inside.step() == outside.step(Trot(policy).feedback(outside.observation))
+    assert inside.step() != outside.step([0.5] * 20)
+    inside.close()
+    outside.close()
+
+
+def test_training_and_the_drivers_agree_within_five_percent_and_a_degree(scenario):
+    def climb(world, tick):
+        poses = []
+        for _ in range(800):
+            tick()
+            poses.append(world.pose())
+        pitch = np.mean([pose.rpy_rad[1] for pose in poses[400:]])
+        return math.dist(poses[400].position_m, poses[-1].position_m), pitch
+
+    ramp = scenario(20, (0, "walk"), (0, [0.3, 0, 0]), terrain={"kind": "ramp", "start_m": 0.5, "slope_deg": 20})
+    with Bench(ramp) as bench:
+        bench.run(lambda: bench.daemon.controller.mode == "walk")
+        driven_m, driven_pitch = climb(bench.rig.world, bench.tick)
+    direct = DirectRobot(ramp, load_policy(), Config())
+    with direct.world:
+        assert direct.start_walking()
+        trained_m, trained_pitch = climb(direct.world, lambda: (direct.observe((0.3, 0, 0)), direct.act()))
+    assert trained_m == pytest.approx(driven_m, rel=0.05) and driven_m > 0.9
+    assert trained_pitch == pytest.approx(driven_pitch, abs=math.radians(1))
+
+
+def test_the_thesis_recipe_waits_a_fifth_and_then_ramps_its_command():
+    recipe = load_recipe("thesis")
+    assert {draw_trial(recipe, str(n)).scenario.terrain.slope_deg for n in range(60)} == {0, 5, 7, 9, 11, 13, 15}
+    episode, commands = Episode(draw_trial(recipe, "1"), load_policy("thesis")), []
+    for _ in range(350):
+        assert 0 < episode.step() <= 1
+        commands.append(episode.robot.controller.state.steering.command[0])
+    episode.close()
+    assert max(commands[:139]) == 0 and commands[-1] == pytest.approx(0.175)
+
+
+def test_eval_compares_policies_and_can_fail_one(capsys):
+    assert (
+        stochctl.main(["eval", "default", "thesis", "--only", "top speed", "--seeds", "1", "--json", "--workers", "1"])
+        == 0
+    )
+    report = json.loads(capsys.readouterr().out)
+    assert [(each["name"], each["cases"][0]["passed"]) for each in report["policies"]] == [
+        ("default", 1),
+        ("thesis", 0),
+    ]

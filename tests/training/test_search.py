@@ -1,0 +1,140 @@
+"""The search itself, on a cheap stand-in for the physics where that is all a test needs."""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+from sim_harness.training import ars
+from sim_harness.training.guide import guided_policy
+from sim_harness.training.recipe import load_recipe
+from sim_harness.training.space import Space, symmetrised, zero_policy
+from sim_harness.training.workers import Workers
+from stochd.cli import stochctl
+from stochd.control.policy import ACTIONS, OBSERVATIONS
+from stochd.errors import StochdError
+from stochd.policy_files import load_policy
+from tests.training import stand_ins
+
+TINY = """name = "tiny"
+foot_centre_m = [0, 0.038]
+gait = {frequency_hz = 2.7, duty = 0.6, clearance_m = 0.035, height_m = 0.22}
+limits = {forward_m_s = 0.4, backward_m_s = 0.2, sideways_m_s = 0.1, turn_rad_s = 0.5, slope_deg = 20}
+episodes = {duration_s = 0.3}
+task = [{name = "flat", vx_m_s = [0.3, 0.3]}]
+[search]
+space = "symmetric_with_gait"
+start = "zero"
+iterations = 6
+directions = 2
+kept = 2
+noise = 1
+step = [1, 1]
+validate_every = 2
+validation_episodes = 1
+"""
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers(2) as workers:
+        yield workers
+
+
+def search(workers, play, iterations=4, between=lambda iteration: None):
+    recipe = load_recipe("quick")
+    checkpoint = ars.begin(recipe, 5, zero_policy(recipe), workers, play)
+    for iteration in range(iterations):
+        between(iteration)
+        checkpoint = ars.iterate(checkpoint, workers, play)
+    return checkpoint
+
+
+def test_the_update_keeps_the_best_directions_and_divides_by_their_deviation():
+    returns = np.array([[3.0, 1.0], [0.5, 0.0], [2.0, 6.0], [math.nan, 99.0]])
+    assert ars.ascent(np.eye(4), returns, kept=2) == pytest.approx(np.array([2, 0, -4, 0]) / 2 / np.std([3, 1, 2, 6]))
+    assert not ars.ascent(np.eye(2), np.ones((2, 2)), kept=2).any()
+
+
+def test_it_climbs_to_an_optimum_and_keeps_the_best_policy(workers):
+    checkpoint = search(workers, stand_ins.prefers_three_hertz, iterations=16)
+    assert checkpoint.best_policy().gait.frequency_hz == pytest.approx(3, abs=0.05)
+    assert stand_ins.prefers_three_hertz(None, checkpoint.best_policy()) == pytest.approx(
+        max(row.validation_return for row in checkpoint.curve if row.validation_return is not None), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("play", [stand_ins.sometimes_raises, stand_ins.sometimes_diverges])
+def test_failed_rollouts_are_counted_and_do_not_poison_the_update(workers, play):
+    checkpoint = search(workers, play)
+    assert sum(row.failed_rollouts for row in checkpoint.curve) > 0
+    assert np.isfinite(checkpoint.point).all() and checkpoint.best.iteration == 4
+
+
+def test_a_search_in_which_everything_fails_says_so(workers):
+    with pytest.raises(StochdError, match="every rollout failed"):
+        search(workers, stand_ins.always_raises)
+
+
+def test_a_job_that_kills_its_worker_takes_no_other_with_it():
+    with Workers(1) as workers:
+        first, killed, last = workers.run(stand_ins.exits_on_two, [(1,), (2,), (3,)])
+    assert (first, last) == (1, 3) and isinstance(killed, Exception)
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_policy(workers):
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as observer:
+        victim = next(iter(observer.run(os.getpid).values()))
+        with Workers(scheduler=cluster.scheduler_address) as remote:
+
+            def kill_mid_batch(iteration):
+                if iteration == 1:
+                    observer.run(stand_ins.die_after, victim, 3)
+
+            checkpoint = search(remote, stand_ins.prefers_three_hertz, between=kill_mid_batch)
+        assert victim not in observer.run(os.getpid).values()
+    assert checkpoint == search(workers, stand_ins.prefers_three_hertz)
+
+
+def test_the_symmetric_space_stays_symmetric():
+    space = Space("symmetric_with_gait", zero_policy(load_recipe("robust")))
+    matrix = np.array(space.policy(np.random.default_rng(1).normal(size=space.size)).matrix)
+    assert symmetrised(matrix) == pytest.approx(matrix) and np.count_nonzero(matrix) > 150
+
+
+def test_the_guided_start_learns_the_struts():
+    recipe = load_recipe("quick")
+    policy = guided_policy(recipe, seed=1)
+    uphill = [-0.2 if "pitch" in name else 0.0 for name in OBSERVATIONS]
+    row = ACTIONS.index("x_shift_fl")
+    shift_m = np.dot(policy.matrix[row], uphill) * policy.actions[row].scale
+    assert shift_m == pytest.approx(-recipe.guide.strut_gain * recipe.gait.height_m * math.tan(0.2), rel=0.15)
+
+
+def test_a_killed_run_resumes_to_the_same_policy_at_another_worker_count(tmp_path, capsys):
+    (tmp_path / "tiny.toml").write_text(TINY)
+    whole, killed, train = tmp_path / "whole", tmp_path / "killed", ["train", "--recipe", str(tmp_path / "tiny.toml")]
+    assert stochctl.main([*train, "--out", str(whole), "--workers", "1"]) == 0
+    run = subprocess.Popen([Path(sys.executable).with_name("stochctl"), *train, "--out", killed, "--workers", "1"])
+    while run.poll() is None and not (killed / "curve.csv").exists():
+        os.sched_yield()
+    run.send_signal(signal.SIGKILL)
+    assert run.wait() == -signal.SIGKILL
+    assert stochctl.main(["train", "--resume", str(killed), "--workers", "3"]) == 0
+    for name in ("policy.json", "curve.csv", "checkpoint.json"):
+        assert (killed / name).read_bytes() == (whole / name).read_bytes()
+    assert load_policy(whole / "policy.json").provenance["recipe"] == "tiny"
+    assert (whole / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+    assert stochctl.main([*train, "--out", str(whole)]) == 1
+    assert "is not empty" in capsys.readouterr().err
+    (killed / "checkpoint.json").write_text((whole / "checkpoint.json").read_text().replace('"point":[', '"point":[0,'))
+    assert stochctl.main(["train", "--resume", str(killed)]) == 1
+    assert "point and best_point" in capsys.readouterr().err
