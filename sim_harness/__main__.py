@@ -61,10 +61,12 @@ def run(options: argparse.Namespace, console: Console) -> None:
 
     with ExitStack() as stack:
         rig = stack.enter_context(Rig(scenario, options.trace, wall_clock=not options.lockstep))
+        window = stack.enter_context(closing(WindowLink(rig))) if has_display() and not options.headless else None
+        if window:
+            window.wait_until_open(cancelled=lambda: stops)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stochd-sim-")))
         server = stack.enter_context(closing(Server(rig, folder, options.lockstep, finish_if_done)))
         film = Film(rig) if options.video else None
-        window = stack.enter_context(closing(WindowLink(rig))) if has_display() and not options.headless else None
         console.ready(server.overrides)
         while not stops and os.getppid() == parent:
             server.serve()

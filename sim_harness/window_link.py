@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from sim_harness.rig import Rig
@@ -12,6 +13,7 @@ from sim_harness.scene import Snapshot
 from stochd.runtime.harness_link import Channel
 
 FRAME_S = 1 / 40
+OPENING_S = 30.0
 KEY_DEFLECTION = 0.6  # of the stick, since a key is all or nothing
 
 
@@ -34,6 +36,12 @@ class WindowLink:
         self._channel.send("scenario", rig.scenario.model_dump_json(exclude={"event"}))
         self._opened = self._gone = False
         self._next_look_s = 0.0
+
+    def wait_until_open(self, cancelled: Callable[[], object]) -> None:
+        """So that the user sees a scenario from its start."""
+        deadline_s = time.monotonic() + OPENING_S
+        while not (self.closed() or self._opened or self._gone or cancelled()) and time.monotonic() < deadline_s:
+            time.sleep(FRAME_S)
 
     def closed(self) -> bool:
         """Trade a pose for the keys, when it is time to. True once the user has closed the window."""

@@ -2,6 +2,7 @@ import json
 import struct
 from math import degrees, radians
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -245,3 +246,16 @@ def test_noise_strikes_two_frames_in_a_hundred_each_way(chain, frame):
     assert min(mishaps) > 10
     assert sum(mishaps) == pytest.approx(120, rel=0.3)
     assert 30 < spoilt < sum(mishaps)
+
+
+def test_random_frames_draw_only_well_formed_replies(frame):
+    random, replies = Random(1), []
+    for _ in range(30):
+        chain = Chain()
+        for _ in range(100):
+            tail = [random.choice((0, 1, 2, 5, 0x28, 255, random.randrange(256))) for _ in range(random.randrange(6))]
+            replies.append(chain.ask(frame(random.randrange(8), random.randrange(256), random.randint(1, 12), *tail)))
+            chain.wait(0.01)
+    answered = [reply for reply in replies if reply]
+    assert len(answered) > 200
+    assert all(reply == frame(*reply[1:-1]) for reply in answered)
