@@ -1,11 +1,13 @@
 """The daemon and the rig in one process: the same drivers and bytes as `--lockstep`, without the kernel's ptys."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from sim_harness.lockstep import Lockstep
+from sim_harness.host_faults import HostFaults
+from sim_harness.lockstep import Lockstep, tick_until
 from sim_harness.rig import Rig
 from sim_harness.scenario import Scenario
 from stochd.control.calibration import Calibration
@@ -19,7 +21,10 @@ from stochd.devices.pad_events import WIRED_XBOX
 from stochd.errors import DeviceError, StochdError
 from stochd.policy_files import load_policy
 from stochd.runtime.daemon import Daemon
+from stochd.runtime.server import listening_socket
+from stochd.runtime.service import Service
 from stochd.runtime.simulated import report_of
+from stochd.runtime.store import Store
 
 READY_S = 10.0
 
@@ -71,7 +76,7 @@ class Bench:
         trace: Path | None = None,
         keep_rows: bool = True,
     ) -> None:
-        self.rig = Rig(scenario, trace, keep_rows)
+        self.rig, self._policy = Rig(scenario, trace, keep_rows), policy
         self.lockstep = Lockstep(self.rig.advance)
         self.start_daemon(
             Controller(config or Config(), calibration or Calibration(simulated=True), policy or load_policy())
@@ -81,28 +86,46 @@ class Bench:
         return self
 
     def __exit__(self, *details: object) -> None:
+        self._host.close()
         self.rig.__exit__(*details)
 
     def start_daemon(self, controller: Controller) -> None:
         """Also stands in for a restart of the process."""
-        self.daemon = daemon = Daemon(controller, rig_hardware(self.rig), self.lockstep.clock, Inline())
-        daemon.listeners.append(lambda _: self.rig.report(report_of(daemon)))
+        self._attach(Daemon(controller, rig_hardware(self.rig), self.lockstep.clock, Inline()), None)
 
     def tick(self) -> None:
-        if "loop_stall" in self.rig.host_faults:
-            self.lockstep.miss_tick(self.daemon)
-        else:
-            self.lockstep.tick(self.daemon)
+        self.lockstep.tick(self.daemon, self._host, self.rig.host_faults)
 
     def run(self, until: Callable[[], object] | None = None) -> Self:
         """To the scenario's end, or until the condition holds."""
-        while not self.rig.done and not (until and until()):
-            if self.rig.scenario_t_s is None and self.rig.t_s > READY_S:
-                raise StochdError(self.rig.result())
+        while not self._finished(until):
             self.tick()
+        return self
+
+    def serve(self, folder: Path, until: Callable[[], object] | None = None) -> Self:
+        """As `run`, but starts the whole service, with its journal, signals, `folder`/socket and stored state."""
+        controller, socket_path = self.daemon.controller, folder / "socket"
+        with listening_socket(socket_path) as listener:
+            service = Service(Store(folder, simulated=True), listener, self._policy)
+            daemon = service.assemble(controller.config, rig_hardware(self.rig), self.lockstep.clock, Inline())
+            self._attach(daemon, str(socket_path))
+            try:
+                service.run(daemon, lambda stopped: tick_until(self.tick, lambda: stopped() or self._finished(until)))
+            finally:
+                self._host.close()
+                gc.unfreeze()  # the service expects to end with its process
         return self
 
     def run_to(self, scenario_t_s: float) -> Self:
         return self.run(
             lambda: self.rig.scenario_t_s is not None and self.rig.scenario_t_s >= scenario_t_s - TICK_S / 2
         )
+
+    def _attach(self, daemon: Daemon, socket_path: str | None) -> None:
+        self.daemon, self._host = daemon, HostFaults(daemon, socket_path)
+        daemon.listeners.append(lambda _: self.rig.report(report_of(daemon)))
+
+    def _finished(self, until: Callable[[], object] | None) -> bool:
+        if self.rig.scenario_t_s is None and self.rig.t_s > READY_S:
+            raise StochdError(self.rig.result())
+        return self.rig.done or bool(until and until())

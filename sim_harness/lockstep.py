@@ -1,10 +1,12 @@
 """Runs the daemon in virtual time: the calls of the wall-clock loop and its thread, made in a fixed order."""
 
+import asyncio
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import partial
 from typing import Any
 
+from sim_harness.host_faults import STALL, HostFaults
 from stochd.control.robot import TICK_S
 from stochd.devices.hardware import Hardware
 from stochd.errors import DeviceError
@@ -22,25 +24,28 @@ class Lockstep:
     def clock(self) -> float:
         return self._t_s
 
-    def tick(self, daemon: Daemon) -> None:
-        daemon.imu.pump()
-        service_at_s = daemon.tick(self._t_s)
-        while service_at_s is not None and service_at_s < (self._ticks + 1) * TICK_S:
-            self._advance_to(service_at_s)
-            service_at_s = daemon.service_bus()
-        self._end_tick()
-
-    def miss_tick(self, daemon: Daemon) -> None:
-        daemon.timing.missed += 1
-        self._end_tick()
-
-    def _end_tick(self) -> None:
+    def tick(self, daemon: Daemon, host: HostFaults, faults: Set[str]) -> None:
+        if STALL in faults:
+            daemon.timing.missed += 1
+        else:
+            host.act(faults)
+            daemon.imu.pump()
+            service_at_s = daemon.tick(self._t_s)
+            while service_at_s is not None and service_at_s < (self._ticks + 1) * TICK_S:
+                self._advance_to(service_at_s)
+                service_at_s = daemon.service_bus()
         self._ticks += 1
         self._advance_to(self._ticks * TICK_S)
 
     def _advance_to(self, t_s: float) -> None:
         self._advance(t_s)
         self._t_s = t_s
+
+
+async def tick_until(tick: Callable[[], None], finished: Callable[[], object]) -> None:
+    while not finished():
+        tick()
+        await asyncio.sleep(0)  # for signals and clients
 
 
 class _PacedPort:

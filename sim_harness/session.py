@@ -1,13 +1,14 @@
 """`stochd --sim`: starts the harness, and runs the production daemon against its devices."""
 
-import asyncio
 import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from time import monotonic
+from time import monotonic, sleep
 
+from sim_harness.host_faults import STALL, HostFaults
 from sim_harness.launch import Harness
-from sim_harness.lockstep import Lockstep, PacedHardware
+from sim_harness.lockstep import Lockstep, PacedHardware, tick_until
+from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.devices.gamepad import open_pad
 from stochd.devices.link import Inline
@@ -73,7 +74,17 @@ def _run_on_wall_clock(service: Service, config: Config, harness: Harness, link:
     with ThreadPoolExecutor(4) as background:
         daemon = service.assemble(config, simulated_hardware(config, link), monotonic, background)
         ended = _watch(daemon, harness, link)
-        service.run(daemon, lambda stopped: run_on_wall_clock(daemon, lambda: stopped() or ended()))
+        host = HostFaults(daemon, service._listener.getsockname())
+
+        def between_ticks() -> bool:
+            while STALL in link.host_faults() and not harness.finished():
+                link.report(report_of(daemon))  # the harness tells of a fault's end only in answer to a report
+                sleep(TICK_S)
+            host.act(link.host_faults())
+            return ended()
+
+        with contextlib.closing(host):
+            service.run(daemon, lambda stopped: run_on_wall_clock(daemon, lambda: stopped() or between_ticks()))
 
 
 def _run_in_lockstep(service: Service, config: Config, harness: Harness, link: HarnessLink) -> None:
@@ -81,13 +92,10 @@ def _run_in_lockstep(service: Service, config: Config, harness: Harness, link: H
     lockstep = Lockstep(paced.advance)
     daemon = service.assemble(config, paced.hardware, lockstep.clock, Inline())
     ended = _watch(daemon, harness, link)
+    host = HostFaults(daemon, service._listener.getsockname())
 
-    async def loop(stopped: Callable[[], bool]) -> None:
-        while not (paced.done or stopped() or ended()):
-            if "loop_stall" in paced.host_faults:
-                lockstep.miss_tick(daemon)
-            else:
-                lockstep.tick(daemon)
-            await asyncio.sleep(0)  # for signals and clients
+    def tick() -> None:
+        lockstep.tick(daemon, host, paced.host_faults)
 
-    service.run(daemon, loop)
+    with contextlib.closing(host):
+        service.run(daemon, lambda stopped: tick_until(tick, lambda: paced.done or stopped() or ended()))

@@ -39,7 +39,7 @@ def _servos(state: State, inputs: Inputs) -> Iterator[Condition]:
     telemetry, modes = state.telemetry, state.modes
     if not inputs.bus_open:
         yield "bus_lost", "the servo adapter is not connected"
-    elif telemetry.bus_silent:
+    elif telemetry.bus_silent or telemetry.bus_returning:
         yield "bus_lost", "no servo answers"
     elif telemetry.silent:
         yield "servo_silent", joint_names(telemetry.silent)
@@ -75,10 +75,10 @@ def _ground(state: State) -> Iterator[Condition]:
         yield "picked_up", ""
     elif ranging.lost:
         yield "ranges_lost", ""
-    elif ranging.sees_drop(FRONT) or ranging.sees_drop(BACK):
-        yield "drop", "ahead" if ranging.sees_drop(FRONT) else "behind"
     elif doubted := ranging.doubted():
         yield "range_doubted", ", ".join(doubted)
+    if not ranging.airborne and (ranging.sees_drop(FRONT) or ranging.sees_drop(BACK)):
+        yield "drop", "ahead" if ranging.sees_drop(FRONT) else "behind"
     if state.steering.barred:
         yield "too_steep", f"{state.stride.policy.limits.slope_deg:.0f}"
 

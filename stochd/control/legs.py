@@ -103,7 +103,7 @@ class Legs:
             case Activity.STEPPING:
                 state.stride.phase, duration_s = 0.0, FADE_IN_S
                 state.stride.ground_z_m = [z for _, _, z in feet]
-            case Activity.SETTLING:
+            case Activity.SETTLING | Activity.HALTING:
                 feet, duration_s = planted_feet(feet, state.stride.ground_z_m), SETTLE_S
             case Activity.LOWERING:
                 feet = sitting_feet(knee_sign)

@@ -22,6 +22,7 @@ class Activity(StrEnum):
     STEPPING = auto()
     SLOWING = auto()  # still stepping, while the command falls to zero
     SETTLING = auto()  # the lifted feet come down
+    HALTING = auto()  # the same, but it ends in HOLDING, so that the servos are checked before they move again
     LOWERING = auto()
     RELEASING = auto()  # the belly is down, and the torque goes off
     CROUCHING = auto()
@@ -56,10 +57,11 @@ _ROWS: dict[Activity, dict[tuple[Event, ...], Activity]] = {
     _A.GATHERING: {(_E.DONE,): _A.RISING, (_E.SIT,): _A.LOWERING, (_E.CROUCH,): _A.CROUCHING, _STOP: _A.HOLDING},
     _A.RISING: {(_E.DONE,): _A.STANDING, (_E.SIT,): _A.LOWERING, (_E.CROUCH,): _A.CROUCHING, _STOP: _A.HOLDING},
     _A.STANDING: {(_E.WALK,): _A.STEPPING, (_E.SIT,): _A.LOWERING, (_E.CROUCH,): _A.CROUCHING, _STOP: _A.HOLDING},
-    _A.STEPPING: {(_E.STAND, *_DOWN): _A.SLOWING, (_E.HALT,): _A.SETTLING, (_E.FREEZE,): _A.HOLDING},
-    _A.SLOWING: {(_E.WALK,): _A.STEPPING, (_E.DONE, _E.HALT): _A.SETTLING, (_E.FREEZE,): _A.HOLDING},
-    _A.SETTLING: {(_E.DONE,): _A.STANDING, (_E.FREEZE,): _A.HOLDING},
-    _A.LOWERING: {(_E.DONE,): _A.RELEASING, _UP: _A.GATHERING, _STOP: _A.HOLDING},
+    _A.STEPPING: {(_E.STAND, *_DOWN): _A.SLOWING, (_E.HALT,): _A.HALTING, (_E.FREEZE,): _A.HOLDING},
+    _A.SLOWING: {(_E.WALK,): _A.STEPPING, (_E.DONE,): _A.SETTLING, (_E.HALT,): _A.HALTING, (_E.FREEZE,): _A.HOLDING},
+    _A.SETTLING: {(_E.DONE,): _A.STANDING, (_E.HALT,): _A.HALTING, (_E.FREEZE,): _A.HOLDING},
+    _A.HALTING: {(_E.DONE, _E.FREEZE): _A.HOLDING},
+    _A.LOWERING: {(_E.DONE,): _A.RELEASING, _UP: _A.GATHERING, (_E.CROUCH,): _A.CROUCHING, _STOP: _A.HOLDING},
     _A.RELEASING: {(_E.DONE,): _A.LIMP, _STOP: _A.HOLDING},
     _A.CROUCHING: {(_E.DONE,): _A.CROUCHED, _UP: _A.GATHERING, _STOP: _A.HOLDING},
     _A.CROUCHED: {_UP: _A.GATHERING, (_E.SIT,): _A.LOWERING, _STOP: _A.HOLDING},
@@ -73,6 +75,7 @@ TRANSITIONS = {
 
 UNPOWERED = frozenset({_A.LIMP, _A.BRAKED})
 TROTTING = frozenset({_A.STEPPING, _A.SLOWING})
+WALKING = TROTTING | {_A.SETTLING, _A.HALTING}
 AT_REST = frozenset({_A.LIMP, _A.STANDING, _A.CROUCHED, _A.HOLDING, _A.BRAKED})
 POWER = {_A.ENGAGING: Power.ENGAGE, _A.RELEASING: Power.RELEASE, _A.BRAKED: Power.BRAKE}
 
@@ -96,4 +99,4 @@ class Modes:
             return Mode.FAULT
         if self.activity in UNPOWERED:
             return Mode.IDLE
-        return Mode.WALK if self.activity in TROTTING or self.activity is Activity.SETTLING else Mode.STAND
+        return Mode.WALK if self.activity in WALKING else Mode.STAND

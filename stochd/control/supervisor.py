@@ -3,6 +3,7 @@
 from math import radians
 
 from stochd.control.calibration import Calibration
+from stochd.control.conditions import IMU_START_S
 from stochd.control.faults import FAULTS, Notice, Response, notice
 from stochd.control.legs import Legs
 from stochd.control.modes import AT_REST, UNPOWERED, Activity, Event
@@ -14,6 +15,7 @@ from stochd.control.steering import STILL
 from stochd.control.sticks import is_centred
 
 BELLY_DWELL_S = 0.3  # the servos lag, so the belly lands after the targets do
+BUS_START_S = 1.0  # until then, a bus that has not answered is no news
 CROUCH_MARGIN_RAD = radians(2)  # so that noise does not lower a crouched robot
 
 _GOALS = {Request.STAND: Event.STAND, Request.WALK: Event.WALK, Request.SIT: Event.SIT}
@@ -117,6 +119,8 @@ class Supervisor:
 
     def _raise(self, name: str, detail: str) -> None:
         state, response = self._state, FAULTS[name].response
+        if name == "bus_lost" and state.modes.activity is Activity.LIMP and state.telemetry.clock_s < BUS_START_S:
+            return
         # Without torque there is nothing to protect: the condition only stands in the way of standing.
         if response >= Response.EASE and state.modes.activity not in UNPOWERED:
             self._latch(name, detail)
@@ -124,8 +128,8 @@ class Supervisor:
             self.news.append(notice(name, detail))
         if response is Response.STAND:
             state.modes.goal = Event.STAND
-            if name == "loop_stalled" and state.modes.activity is Activity.STEPPING:
-                self._fire(Event.HALT)  # the body has already stopped, so there is no speed to shed
+            if name == "loop_stalled":
+                state.steering.command = STILL  # the body has already stopped, so there is no speed to shed
         elif name == "servo_silent":
             state.joints.skipped = tuple(sorted({*state.joints.skipped, *state.telemetry.silent}))
         elif name == "bus_lost":
@@ -153,24 +157,33 @@ class Supervisor:
 
     def _stop(self, reflex: Event) -> None:
         self._state.modes.goal = None
-        self._state.joints.pinned = []
+        if reflex is not Event.HALT:
+            self._state.joints.pinned = []
         self._fire(reflex)
 
     def _pursue_goal(self) -> None:
         state, modes = self._state, self._state.modes
-        if modes.activity is Activity.LIMP and state.telemetry.any_powered() and not state.telemetry.silent:
+        if modes.activity is Activity.LIMP and state.telemetry.any_powered() and "bus_lost" not in self.conditions:
             self._fire(Event.POWERED)
         elif modes.activity is Activity.HOLDING and not state.telemetry.any_powered():
             self._fire(Event.UNPOWERED)
         if modes.goal is Event.SIT:
-            limit_rad = self._crouch_slope_rad - (CROUCH_MARGIN_RAD if modes.activity is Activity.CROUCHED else 0)
-            self._fire(Event.CROUCH if state.slope.steepness_rad > limit_rad else Event.SIT)
+            self._go_down()
         elif modes.goal is not None:
             self._fire(modes.goal)
         if self._is_done():
             self._fire(Event.DONE)
         if modes.goal is Event.SIT and modes.activity in (Activity.LIMP, Activity.CROUCHED, Activity.BRAKED):
             modes.goal = None
+
+    def _go_down(self) -> None:
+        """Torque is released only on ground that is known to be level. A starting IMU is waited for."""
+        state, attitude = self._state, self._state.attitude
+        margin_rad = CROUCH_MARGIN_RAD if state.modes.activity is Activity.CROUCHED else 0.0
+        if attitude.ready and state.slope.steepness_rad <= self._crouch_slope_rad - margin_rad:
+            self._fire(Event.SIT)
+        elif attitude.ready or attitude.age_s > IMU_START_S or not self.at_rest:
+            self._fire(Event.CROUCH)
 
     def _is_done(self) -> bool:
         state, modes = self._state, self._state.modes

@@ -9,6 +9,9 @@ from stochd.control.signals import ServoReading, Torque
 
 BUS_SILENT_S = 0.3
 SERVO_SILENT_S = 0.6
+# On a slow bus a round of the servos takes longer, so a servo is silent only once it has also missed its turns.
+SERVO_SILENT_ROUNDS = 5
+LONGEST_ROUND_S = 2.5
 BOARD_MARGIN_C = 10.0  # a servo's board cuts out at 80 °C, sooner than its motor
 COOLING_C = 5.0  # a level clears only this far below where it began
 RECOVERY_V = 0.2
@@ -21,7 +24,8 @@ JAM_READINGS = 4
 @dataclass(slots=True)
 class Servo:
     reading: ServoReading | None = None
-    heard_at_s: float = -SERVO_SILENT_S
+    heard_at_s: float = 0.0
+    heard_in_round: int = 0
     heat_c: float = 0.0
     rested_at_rad: float = 0.0
     strained_readings: int = 0  # far from its goal, since it last moved
@@ -32,6 +36,9 @@ class Telemetry:
     clock_s: float = 0.0  # counts ticks, so that a stalled loop does not age the servos
     servos: list[Servo] = field(default_factory=lambda: [Servo() for _ in JOINTS])
     heard_at_s: float = -BUS_SILENT_S
+    back_at_s: float = 0.0  # when the bus last began to answer
+    rounds: int = 0
+    latest_joint: int = 0
     silent: list[int] = field(default_factory=lambda: list(range(len(JOINTS))))
     went_limp: list[int] = field(default_factory=list)  # on this tick
     jammed: list[int] = field(default_factory=list)
@@ -44,6 +51,11 @@ class Telemetry:
     @property
     def bus_silent(self) -> bool:
         return self.clock_s - self.heard_at_s > BUS_SILENT_S
+
+    @property
+    def bus_returning(self) -> bool:
+        """Some servos have not had their turn since the bus began to answer."""
+        return bool(self.silent) and self.clock_s - self.back_at_s < SERVO_SILENT_S
 
     def angles_rad(self) -> list[float]:
         return [servo.reading.angle_rad if servo.reading else 0.0 for servo in self.servos]
@@ -68,9 +80,12 @@ class Telemetry:
         self.went_limp.clear()
         for reading in readings:
             if isfinite(sum(reading)):
+                self._note_answer(reading.joint)
                 self._take(reading)
         since_s = self.clock_s - SERVO_SILENT_S
-        self.silent = [joint for joint, servo in enumerate(self.servos) if servo.heard_at_s < since_s]
+        for joint, servo in enumerate(self.servos):
+            if servo.heard_at_s < since_s and joint not in self.silent and self._missed_its_turns(servo):
+                self.silent = sorted([*self.silent, joint])
         heat_c = self.servos[self.hottest].heat_c
         if self.heat_level < 3 and heat_c >= motor_c[self.heat_level]:
             self.heat_level += 1
@@ -79,10 +94,22 @@ class Telemetry:
         if not self.bus_silent:
             self._judge_battery(battery_v)
 
+    def _missed_its_turns(self, servo: Servo) -> bool:
+        passed_over = self.rounds - servo.heard_in_round >= SERVO_SILENT_ROUNDS
+        return passed_over or self.bus_silent or self.clock_s - servo.heard_at_s > LONGEST_ROUND_S
+
+    def _note_answer(self, joint: int) -> None:
+        if self.bus_silent:
+            self.back_at_s = self.clock_s
+        if joint in self.silent:
+            self.silent.remove(joint)
+        self.rounds += joint < self.latest_joint
+        self.latest_joint, self.heard_at_s = joint, self.clock_s
+        self.servos[joint].heard_at_s, self.servos[joint].heard_in_round = self.clock_s, self.rounds
+
     def _take(self, reading: ServoReading) -> None:
         joint, servo = reading.joint, self.servos[reading.joint]
         previous, servo.reading = servo.reading or reading, reading
-        servo.heard_at_s = self.heard_at_s = self.clock_s
         if previous.torque is Torque.POWERED and reading.torque is not Torque.POWERED:
             self.went_limp.append(joint)
         servo.heat_c = max(

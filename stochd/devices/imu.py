@@ -112,7 +112,7 @@ class Imu:
 
     def _stream(self, bus: I2c, chip: Chip, address: int) -> Iterator[float]:
         previous, fresh_at_s, until_witness = b"", self._clock(), 0
-        while self._clock() - fresh_at_s < GIVE_UP_S:
+        while True:
             try:
                 now_s = self._clock()
                 data = bytes(bus.read_i2c_block_data(address, *chip.data))
@@ -127,8 +127,10 @@ class Imu:
             except OSError:
                 self.errors += 1
                 until_witness = 0  # it may have lost power meanwhile
+            # Judged after a read, so that a stalled process does not blame the chip.
+            if self._clock() - fresh_at_s > GIVE_UP_S:
+                raise DeviceError(f"the {chip.name} is silent or frozen; check its wires")
             yield 0.0
-        raise DeviceError(f"the {chip.name} is silent or frozen; check its wires")
 
 
 def _check_witness(bus: I2c, chip: Chip, address: int) -> None:

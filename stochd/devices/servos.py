@@ -16,11 +16,15 @@ from stochd.control.signals import Outputs, Power, ServoReading, Torque
 from stochd.devices import b3m
 from stochd.devices.b3m import Register, Reply, Request, RunMode
 from stochd.devices.link import Clock, Link, Port
+from stochd.errors import RefusedError
 
 READS_PER_TICK = 2
 USB_SLACK_S = 0.001  # a write may leave this late, and a reply arrive this late
 REPLY_TIMEOUT_S = 0.02  # outlasts even the adapter's default latency timer, 16 ms
+SLOW_REPLY_S = 0.009  # with a 1 ms latency timer, every reply is collected within its tick
+SLOW_REPLIES = 50  # in a row, to call the bus slow or quick again
 MAX_RECEIVED_BYTES = 512
+MAX_ERRANDS = 64
 ENGAGE_TOLERANCE_CDEG = 200  # a limp leg may sag while it is being set up
 
 _TORQUE = {RunMode.NORMAL.value: Torque.POWERED, RunMode.HOLD.value: Torque.BRAKED}
@@ -43,6 +47,7 @@ class ServoBus:
         self.link = link
         self.errors = [0] * len(joints)  # unanswered or corrupt, for each joint
         self.round_trip_s: float | None = None  # until the latest reply was collected
+        self.is_slow = False
         self.busy_s = 0.0  # time on the wire so far
         self._clock, self._baud = clock, baud
         self._power = Power.KEEP
@@ -53,7 +58,7 @@ class ServoBus:
         self._answer: Reply | None = None
         self._received = b""
         self._asked_at_s = self._quiet_at_s = self._next_tick_s = clock()
-        self._questions_asked = 0
+        self._questions_asked = self._contrary_replies = 0
         self.rewire(joints)
 
     def rewire(self, joints: Sequence[JointCalibration]) -> None:
@@ -63,6 +68,8 @@ class ServoBus:
 
     def ask(self, request: Request) -> Future[Reply | None]:
         """Fit a request in between the others. Its result is None when no reply came."""
+        if len(self._errands) >= MAX_ERRANDS:
+            raise RefusedError("too many requests are waiting for the servo bus; send one at a time")
         errand: Future[Reply | None] = Future()
         errand.set_running_or_notify_cancel()
         self._errands.append(_Question(request, errand=errand))
@@ -153,10 +160,16 @@ class ServoBus:
             return
         if reply := b3m.find_reply(self._received, question.request):
             now_s = self._clock()
-            self.round_trip_s = now_s - self._asked_at_s
+            self._note_round_trip(now_s - self._asked_at_s)
             if question.joint is not None and question is self._status_reads[question.joint]:
                 self._readings.append(self._reading(question.joint, now_s, b3m.decode_status(reply)))
             self._settle(question, reply)
+
+    def _note_round_trip(self, round_trip_s: float) -> None:
+        self.round_trip_s, slow = round_trip_s, round_trip_s > SLOW_REPLY_S
+        self._contrary_replies = 0 if slow == self.is_slow else self._contrary_replies + 1
+        if self._contrary_replies >= SLOW_REPLIES:
+            self.is_slow, self._contrary_replies = slow, 0
 
     def _settle(self, question: _Question, reply: Reply | None) -> None:
         self._asked, self._answer = None, reply

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from stochd.control.calibration import NOMINAL_JOINTS, Calibration
 from stochd.control.controller import Controller
-from stochd.control.faults import Notice
+from stochd.control.faults import Notice, notice
 from stochd.control.policy import Policy
 from stochd.control.robot import TICK_S, Vec3
 from stochd.control.settings import Config
@@ -26,6 +26,11 @@ from stochd.errors import StochdError, printable
 from stochd.runtime.timing import Stages, Timing
 
 CRASH_LOOP_S = 5.0
+BUS_SLOW = Notice(
+    "bus_slow",
+    "the servos' replies come late, so their faults are noticed late",
+    "set the adapter's latency timer to 1 ms; `stochctl doctor` says how",
+)
 
 log = logging.getLogger("stochd")
 
@@ -111,7 +116,6 @@ class Daemon:
     def _read(self, now_s: float) -> Inputs:
         if self.drive and (now_s >= self.drive.until_s or not self.controller.supervisor.wants_to_walk):
             self.drive = None
-        policy, self._policy = self._policy, None
         return Inputs(
             now_s,
             self.imu.take(),
@@ -121,12 +125,17 @@ class Daemon:
             self.gamepad.poll(),
             self.drive.velocity if self.drive else None,
             tuple(self._requests),
-            policy,
+            self._policy,
         )
 
     def _report(self, tick: Tick) -> None:
+        self._policy = None  # only now, so that a tick which fails does not lose it
         self.timing.ticks += 1
         self.timing.recent.append(tick.stages)
+        if self.bus.is_slow:
+            self.troubles[BUS_SLOW.name] = BUS_SLOW
+        else:
+            self.troubles.pop(BUS_SLOW.name, None)
         if self._requests:
             for answer, refusal in zip(self._requests.values(), self.controller.supervisor.refusals):
                 answer.set_result(refusal)
@@ -137,7 +146,8 @@ class Daemon:
     def _survive(self, error: Exception) -> None:
         """The servos hold their last targets while nothing is sent, and a new controller takes that pose over."""
         cause = printable(f"{type(error).__name__}: {error}")[:200]
-        log.error("the tick failed, and the servos hold their pose: %s", cause, exc_info=error)
+        extra = {"STOCHD_FAULT": "internal_error"}
+        log.error("internal_error: %s", notice("internal_error", cause), exc_info=error, extra=extra)
         crashed_before_s, self._crashed_at_s = self._crashed_at_s, self.clock()
         if crashed_before_s is not None and self._crashed_at_s - crashed_before_s < CRASH_LOOP_S:
             raise StochdError(f"the tick keeps failing ({cause}); the servos hold their pose. Please report this")

@@ -19,7 +19,7 @@ from stochd.runtime.operations import Operations
 MAX_CLIENTS = 32
 BUSY_SHARE = 0.2  # of the time, which parsing long lines may take
 ACCEPT_PAUSE_S = 0.002
-MIN_PAUSE_S = 0.002
+TURN_S = 0.002
 SHORT_LINE_BYTES = 128
 
 
@@ -53,7 +53,7 @@ class Server:
     def __init__(self, operations: Operations) -> None:
         self._operations = operations
         self._clients: dict[asyncio.Task[None], None] = {}  # the one that has been quiet longest comes first
-        self._long_line = asyncio.Lock()
+        self._long_line, self._turnstile = asyncio.Lock(), asyncio.Lock()
 
     async def serve(self, listener: socket.socket) -> None:
         try:
@@ -80,8 +80,7 @@ class Server:
                 self._clients[client] = self._clients.pop(client, None)
                 if line.strip():
                     await self._answer(line, client, writer)
-                else:
-                    await asyncio.sleep(MIN_PAUSE_S * len(self._clients))
+                await self._wait_turn()
         except ValueError:
             writer.write(_encode({"error": f"the request is over {MAX_LINE_BYTES // 1024} KiB", "kind": "InputError"}))
         except OSError:
@@ -99,7 +98,8 @@ class Server:
                 if not isinstance(message, Watch):
                     return
                 self._clients[client] = self._clients.pop(client, None)
-                await asyncio.sleep(max(1 / message.rate_hz - MIN_PAUSE_S * len(self._clients), 0))
+                await asyncio.sleep(1 / message.rate_hz - TURN_S)
+                await self._wait_turn()
         except StochdError as error:
             await self._reply(writer, {"error": str(error), "kind": type(error).__name__})
         except OSError:
@@ -123,7 +123,11 @@ class Server:
     async def _reply(self, writer: asyncio.StreamWriter, reply: dict[str, Any]) -> None:
         writer.write(_encode(reply))
         await writer.drain()  # a client that does not read stalls only itself
-        await asyncio.sleep(MIN_PAUSE_S * len(self._clients))  # so all together get 500 answers a second
+
+    async def _wait_turn(self) -> None:
+        """Spaces the clients out, so that a tick never waits for a crowd. A first request, such as a stop, skips it."""
+        async with self._turnstile:
+            await asyncio.sleep(TURN_S)
 
 
 def _encode(reply: dict[str, Any]) -> bytes:

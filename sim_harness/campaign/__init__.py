@@ -1,0 +1,1 @@
+"""Many seeded runs of the whole service: with faults, to see it survive, and without, to see it stay quiet."""

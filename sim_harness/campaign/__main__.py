@@ -1,0 +1,72 @@
+"""`python -m sim_harness.campaign`: seeded runs of the whole service, each with a random fault or two."""
+
+import argparse
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.progress import track
+
+from sim_harness.campaign.plan import KINDS, Plan, draw_plan
+from sim_harness.campaign.run import Verdict, run_with_deadline
+from sim_harness.training.workers import Workers
+from stochd.cli.common import run
+from stochd.errors import printable
+from stochd.policy_files import load_policy
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m sim_harness.campaign", description=__doc__)
+    add = parser.add_argument
+    add("--count", type=int, default=700, help="runs, of which two in seven have a pair of faults (default: 700)")
+    add("--first", type=int, default=0, metavar="NUMBER", help="the first run's number, to repeat one")
+    add("--seed", type=int, default=1)
+    add("--policy", default="default", metavar="FILE|NAME")
+    add("--workers", type=int, metavar="N", help="default: one for each core")
+    options = parser.parse_args(argv)
+    if options.count < 1 or (options.workers is not None and options.workers < 1):
+        parser.error("--count and --workers must be at least 1")
+    return run("campaign", lambda: _campaign(options))
+
+
+def _campaign(options: argparse.Namespace) -> int:
+    policy, numbers = load_policy(options.policy), range(options.first, options.first + options.count)
+    plans = [draw_plan(options.seed, number, policy.limits) for number in numbers]
+    with Workers(options.workers) as workers:
+        results = workers.run(run_with_deadline, [(plan, policy) for plan in plans])
+        verdicts = [
+            Verdict(False, [], [f"it crashed or hung: {result!r}"]) if isinstance(result, Exception) else result
+            for result in track(results, "Runs", len(plans), console=Console(stderr=True), transient=True)
+        ]
+    print("\n".join(_table(plans, verdicts)))
+    failed = sum(bool(verdict.violations) for verdict in verdicts)
+    pairs = sum(len(plan.labels) > 1 for plan in plans)
+    print(
+        f"\n{len(plans) - pairs} runs with one fault and {pairs} with two; {failed} with a violation. "
+        f"Seed {options.seed}, policy {policy.name} ({policy.sha256[:12]})."
+    )
+    command = f"python -m sim_harness.campaign --seed {options.seed} --policy={shlex.quote(options.policy)} --count 1"
+    for number, plan, verdict in zip(numbers, plans, verdicts):
+        for violation in verdict.violations:
+            print(printable(f"- {' + '.join(plan.labels)}: {violation}. `{command} --first {number}`"))
+    return int(failed > 0)
+
+
+def _table(plans: Sequence[Plan], verdicts: Sequence[Verdict]) -> Iterator[str]:
+    runs: Counter[tuple[str, int]] = Counter()
+    falls: Counter[tuple[str, int]] = Counter()
+    for plan, verdict in zip(plans, verdicts):
+        for label in plan.labels:
+            runs[label, len(plan.labels)] += 1
+            falls[label, len(plan.labels)] += verdict.fell
+    yield "| Fault | Runs alone | Falls | Runs in a pair | Falls |"
+    yield "|---|--:|--:|--:|--:|"
+    for label in KINDS:
+        if runs[label, 1] or runs[label, 2]:
+            yield f"| {label} | {runs[label, 1]} | {falls[label, 1]} | {runs[label, 2]} | {falls[label, 2]} |"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""What each kind of fault must lead to, and how a run is drawn from its seed and number."""
+
+from math import hypot
+from random import Random
+from typing import NamedTuple
+
+from sim_harness.scenario import Build, Drive, Fault, Press, Scenario, Terrain
+from stochd.control.policy import CommandLimits
+from stochd.control.robot import Vec3
+
+STEEPEST_DEG = 15
+STRIKES_AT_S = (2.6, 3.2)  # the robot is up to speed, and this spans more than a gait cycle
+PAIR_WITHIN_S = 0.3
+
+
+class Kind(NamedTuple):
+    """The promises in the first three fields are for a fault that comes alone."""
+
+    alerts: tuple[str, ...] = ()  # one of these reaches the log
+    stops_s: float | None = None  # by then the targets are still
+    may_fall: bool = False
+    watch_s: float = 2.0  # after the fault began
+    lasts_s: tuple[float, float] | None = None  # None leaves the fault its own length
+    throws: bool = False  # it moves the body by itself
+
+
+_RANGE = Kind(("range_doubted", "ranges_lost"))
+_IMU_LOST = Kind(("imu_lost",), 3.5, watch_s=4.5, lasts_s=(2.0, 5.0))
+
+# A label's first word is the scenario's name for the fault.
+KINDS = {
+    "estop": Kind(("estop",), 0.025),
+    "pad_unplugged": Kind(("pad_lost",), 1.3, watch_s=2.5, lasts_s=(0.05, 2.0)),
+    "pad_silent": Kind(("pad_silent",), 6.3, watch_s=7.0),
+    "tof_unplugged": Kind(("ranges_lost",), watch_s=3.5, lasts_s=(0.1, 4.0)),
+    "nano_reset": Kind(("ranges_lost",)),
+    "range_lost": _RANGE,
+    "range_frozen": _RANGE,
+    "range_wild": _RANGE,
+    "imu_read_error": Kind(),
+    "imu_blocks": Kind(("imu_late",), watch_s=2.5),
+    "imu_bit_flip": Kind(),
+    "imu_unplugged": _IMU_LOST,
+    "imu_frozen": _IMU_LOST,
+    "imu_brownout": _IMU_LOST._replace(lasts_s=None),
+    "bus_noise": Kind(may_fall=True),
+    "bus_unplugged": Kind(("bus_lost",), 0.025, True, 3.0, (0.05, 2.0)),
+    "servo_silent": Kind(("servo_silent",), 1.0, True, 2.5, (0.8, 2.0)),
+    "servo_reboot": Kind(("servo_limp",), 0.6, True),
+    "servo_jam": Kind(may_fall=True, watch_s=3.0),  # a joint that sticks near its path hinders nothing
+    "servo_overheat": Kind(("servo_overheat",), 15.0, True, 15.5),
+    "battery_low": Kind(("battery_empty",), 15.0, True, 15.5),
+    "battery_sag": Kind(may_fall=True),
+    "picked_up": Kind(("picked_up",), 1.2, True, throws=True),
+    "knocked_over": Kind(("fallen",), 0.6, True, throws=True),
+    "loop_stall (brief)": Kind(may_fall=True, lasts_s=(0.02, 0.2)),
+    "loop_stall (long)": Kind(("loop_stalled",), 2.8, True, 3.5, (0.3, 2.5)),
+    "clock_jump": Kind(watch_s=1.0, lasts_s=(0.1, 0.9)),
+    "tick_exception": Kind(("internal_error",), 0.025, True),
+    "sigterm": Kind((), 4.0, True, 4.5),
+    "hostile_policy": Kind(may_fall=True, watch_s=3.0, throws=True),
+    "client_flood": Kind(watch_s=1.0),
+    "disk_full": Kind(),
+}
+
+
+class Plan(NamedTuple):
+    labels: tuple[str, ...]
+    at_s: float  # when the first fault strikes
+    velocity: Vec3
+    scenario: Scenario
+
+
+def draw_plan(seed: int, number: int, limits: CommandLimits) -> Plan:
+    """Of every seven runs, five have one fault and two have a pair."""
+    random = Random(f"{seed} campaign {number}")
+    labels = tuple(random.sample(list(KINDS), 1 if number % 7 < 5 else 2))
+    velocity, at_s = draw_velocity(random, limits), random.uniform(*STRIKES_AT_S)
+    events: list[Press | Drive | Fault] = [Press(at_s=0, do="walk"), Drive(at_s=1.6, do="drive", velocity=velocity)]
+    for label, delay_s in zip(labels, (0.0, random.uniform(0, PAIR_WITHIN_S))):
+        name, lasts_s = label.split()[0], KINDS[label].lasts_s
+        if name == "estop":
+            events.append(Press(at_s=at_s + delay_s, do="estop"))
+        else:
+            for_s = random.uniform(*lasts_s) if lasts_s else None
+            events.append(Fault(at_s=at_s + delay_s, do="fault", name=name, for_s=for_s))
+    scenario = Scenario(
+        duration_s=at_s + max(KINDS[label].watch_s for label in labels) + PAIR_WITHIN_S * (len(labels) - 1),
+        seed=random.getrandbits(62),
+        terrain=Terrain(
+            kind="ramp",
+            start_m=random.choice((-100.0, random.uniform(0.35, 0.8))),
+            slope_deg=random.uniform(-STEEPEST_DEG, STEEPEST_DEG),
+            heading_deg=random.uniform(-45, 45),
+        ),
+        robot=Build(imu=random.choice(("bno055", "bno055", "mpu6050", "mpu9250"))),
+        event=tuple(events),
+    )
+    return Plan(labels, at_s, velocity, scenario)
+
+
+def draw_velocity(random: Random, limits: CommandLimits) -> Vec3:
+    """Mostly forward, and within the ellipsoid that the policy's limits span."""
+    forward, left, turn = random.gauss(0.7, 1), random.gauss(0, 0.6), random.gauss(0, 0.6)
+    scale = random.uniform(0.3, 1) / hypot(forward, left, turn)
+    return (
+        scale * forward * (limits.forward_m_s if forward > 0 else limits.backward_m_s),
+        scale * left * limits.sideways_m_s,
+        scale * turn * limits.turn_rad_s,
+    )

@@ -1,0 +1,110 @@
+"""One run of the campaign, and its verdict."""
+
+import signal
+from collections.abc import Iterator
+from itertools import pairwise
+from math import dist, hypot, inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from sim_harness.bench import Bench
+from sim_harness.campaign.plan import KINDS, Plan
+from sim_harness.campaign.wire import ROUNDING_RAD, Wire
+from sim_harness.campaign.witness import FALLEN_RAD, Body, body_of, logged_alerts
+from stochd.control.faults import FAULTS, Response
+from stochd.control.policy import Policy
+from stochd.control.robot import TICK_S
+from stochd.control.signals import Torque
+
+HUNG_S = 600
+SAMPLE_TICKS = 5
+CHORD_SAMPLES = 20  # a second
+RUNAWAY_M_S = 0.2  # over the speed that was asked for
+REST_S = 0.3  # longer than any stall that the gait resumes from
+RISE_M = 0.03  # more than setting the lifted feet down
+SITTING_M, BELLY_DOWN_M = 0.1, 0.06
+TIPPING_SHARE = 0.8  # of `FALLEN_RAD`: the brake may come this early, since the IMU has errors
+
+
+class Verdict(NamedTuple):
+    fell: bool
+    alerts: list[str]
+    violations: list[str]
+
+
+def run_with_deadline(plan: Plan, policy: Policy) -> Verdict:
+    """For a worker process, which the alarm ends if the run hangs."""
+    signal.alarm(HUNG_S)
+    try:
+        return run_plan(plan, policy)
+    finally:
+        signal.alarm(0)
+
+
+def run_plan(plan: Plan, policy: Policy) -> Verdict:
+    bodies: list[tuple[float, Body]] = []
+    with logged_alerts() as alerts, TemporaryDirectory() as folder, Bench(plan.scenario, policy) as bench:
+        rig, wire = bench.rig, Wire(bench.rig)
+
+        def sample() -> None:
+            if (t_s := rig.scenario_t_s) and round(t_s / TICK_S) % SAMPLE_TICKS == 0:
+                bodies.append((t_s, body_of(rig.world)))
+
+        rig.watchers.append(sample)
+        bench.serve(Path(folder))
+        ended_early = not rig.done
+    fell = _fell(plan, wire, bodies)
+    violations = [*wire.violations.values(), *_unasked(plan, wire, bodies), *_broken_promises(plan, wire, alerts, fell)]
+    if ended_early and "sigterm" not in plan.labels:
+        violations.append("the daemon ended by itself")
+    return Verdict(fell, alerts, violations)
+
+
+def _fell(plan: Plan, wire: Wire, bodies: list[tuple[float, Body]]) -> bool:
+    """The body overturned, or met the ground before the targets were taking it there."""
+    sat_at_s = next((frame.t_s for frame in wire.frames if frame.t_s > plan.at_s and frame.height_m < SITTING_M), inf)
+    return any(body.tilt_rad > FALLEN_RAD or (body.grounded and plan.at_s < t_s < sat_at_s) for t_s, body in bodies)
+
+
+def _unasked(plan: Plan, wire: Wire, bodies: list[tuple[float, Body]]) -> Iterator[str]:
+    """The operator asks for nothing after the fault, so a robot that has come to rest may only go down."""
+    frames = [frame for frame in wire.frames if frame.t_s > plan.at_s - REST_S and frame.change_rad > ROUNDING_RAD]
+    for rested, following in pairwise(frames):
+        if following.t_s - rested.t_s > REST_S:
+            if sum(t_s >= following.t_s for t_s in wire.steps_s) > 1:
+                yield f"it stepped again at {following.t_s:.2f} s, unasked"
+            if max(frame.height_m for frame in frames if frame.t_s > rested.t_s) > rested.height_m + RISE_M:
+                yield f"it rose again at {following.t_s:.2f} s, unasked"
+            break
+    throws = any(KINDS[label].throws for label in plan.labels)
+    for released_s, torque in wire.releases:
+        before = [body for t_s, body in bodies if t_s <= released_s + SAMPLE_TICKS * TICK_S]
+        if torque is Torque.BRAKED and max(body.tilt_rad for body in before) < TIPPING_SHARE * FALLEN_RAD:
+            yield f"it braked an upright robot at {released_s:.2f} s"
+        if torque is Torque.FREE and before[-1].height_m > BELLY_DOWN_M and not throws:
+            yield f"it released the torque at {released_s:.2f} s, {before[-1].height_m:.3f} m above the ground"
+    chords_m = [dist(a.position_m, b.position_m) for (_, a), (_, b) in zip(bodies, bodies[CHORD_SAMPLES:])]
+    if not throws and max(chords_m) > hypot(*plan.velocity[:2]) + RUNAWAY_M_S:
+        yield f"it ran away at {max(chords_m):.2f} m/s"
+
+
+def _broken_promises(plan: Plan, wire: Wire, alerts: list[str], fell: bool) -> Iterator[str]:
+    latches = [name for name in alerts if name in FAULTS and FAULTS[name].response >= Response.EASE]
+    if not any(plan.at_s - 1 < t_s < plan.at_s for t_s in wire.steps_s):
+        yield "it was not walking when the fault came"
+    if repeated := {name for name in latches if latches.count(name) > 1}:
+        yield f"it logged {', '.join(sorted(repeated))} more than once"
+    if "internal_error" in alerts and "tick_exception" not in plan.labels:
+        yield "the tick crashed"
+    if len(plan.labels) > 1:
+        return
+    kind = KINDS[plan.labels[0]]
+    if fell and not kind.may_fall:
+        yield "it fell"
+    if kind.alerts and not set(kind.alerts) & set(alerts):
+        yield f"it did not report {' or '.join(kind.alerts)}"
+    if kind.stops_s is not None and wire.moved_at_s > plan.at_s + TICK_S + kind.stops_s:
+        yield f"it still moved {wire.moved_at_s - plan.at_s:.2f} s after the fault"
+    if kind.stops_s is None and not kind.may_fall and latches:
+        yield f"it latched {', '.join(latches)}"

@@ -1,0 +1,103 @@
+"""`python -m sim_harness.campaign.soak`: random driving without faults, in which nothing may latch."""
+
+import argparse
+import resource
+import sys
+from collections import Counter
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from sim_harness.bench import Bench
+from sim_harness.campaign.plan import draw_velocity
+from sim_harness.campaign.witness import logged_alerts
+from sim_harness.scenario import Build, Drive, Press, Scenario, Terrain
+from sim_harness.training.workers import Workers
+from stochd.cli.common import run
+from stochd.control.policy import Policy
+from stochd.control.steering import STILL
+from stochd.policy_files import load_policy
+
+GROUNDS = {
+    "flat": Terrain(),
+    "up 15°": Terrain(kind="ramp", start_m=0.5, slope_deg=15),
+    "down 15°": Terrain(kind="ramp", start_m=0.5, slope_deg=-15),
+    "20 mm rough": Terrain(kind="rough", start_m=-100, height_m=0.02),
+}
+IMUS = ("bno055", "mpu6050")
+COMMAND_S = (0.5, 4.0)
+WARM_UP_SHARE = 0.25
+
+
+class Outcome(NamedTuple):
+    latched: list[str]
+    warnings: Counter[str]
+    walking_share: float
+    resident_mb: tuple[float, float]  # the peak so far: after the warm-up, and at the end
+
+
+def draw_drive(seed: int, ground: str, imu: str, duration_s: float, policy: Policy) -> Scenario:
+    random, t_s = Random(f"{seed} soak {ground} {imu}"), 0.0
+    events: list[Press | Drive] = [Press(at_s=0, do="walk")]
+    while (t_s := t_s + random.uniform(*COMMAND_S)) < duration_s:
+        if random.random() < 0.05:
+            events += [Press(at_s=t_s, do="stand"), Press(at_s=(t_s := t_s + 1.5), do="walk")]
+        velocity = STILL if random.random() < 0.1 else draw_velocity(random, policy.limits)
+        events.append(Drive(at_s=t_s, do="drive", velocity=velocity))
+    robot, seed = Build.model_validate({"imu": imu}), random.getrandbits(62)
+    return Scenario(duration_s=duration_s, seed=seed, terrain=GROUNDS[ground], robot=robot, event=tuple(events))
+
+
+def soak(scenario: Scenario, policy: Policy) -> Outcome:
+    modes: Counter[str] = Counter()
+    warm_mb: list[float] = []
+    with logged_alerts() as alerts, TemporaryDirectory() as folder, Bench(scenario, policy, keep_rows=False) as bench:
+
+        def watch() -> None:
+            if t_s := bench.rig.scenario_t_s:
+                modes[bench.rig.latest.mode] += 1
+                if not warm_mb and t_s >= WARM_UP_SHARE * scenario.duration_s:
+                    warm_mb.append(_peak_mb())
+
+        bench.rig.watchers.append(watch)
+        latched = list(bench.serve(Path(folder)).daemon.controller.state.alerts.latched)
+    warnings = Counter(name for name in alerts if name not in latched)
+    return Outcome(latched, warnings, modes["walk"] / modes.total(), (warm_mb[0], _peak_mb()))
+
+
+def _peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m sim_harness.campaign.soak", description=__doc__)
+    parser.add_argument("--minutes", type=float, default=60, help="of virtual time in all (default: 60)")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--policy", default="default", metavar="FILE|NAME")
+    options = parser.parse_args(argv)
+    if not 1 <= options.minutes <= 6000:
+        parser.error("--minutes must be between 1 and 6000")
+    return run("soak", lambda: _report(options.minutes, options.seed, load_policy(options.policy)))
+
+
+def _report(minutes: float, seed: int, policy: Policy) -> int:
+    cases, failed = [(ground, imu) for ground in GROUNDS for imu in IMUS], False
+    print("| Ground | IMU | Walking | Latched | Warnings | Peak resident MB, a quarter in | At the end |")
+    print("|---|---|--:|---|---|--:|--:|")
+    for ground, imu in cases:
+        scenario = draw_drive(seed, ground, imu, 60 * minutes / len(cases), policy)
+        with Workers(1) as fresh:  # so that one run's peak cannot hide the growth of the next
+            [outcome] = fresh.run(soak, [(scenario, policy)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        failed |= bool(outcome.latched)
+        warnings = ", ".join(f"{count} {name}" for name, count in outcome.warnings.items())
+        cells = (ground, imu, f"{outcome.walking_share:.0%}", ", ".join(outcome.latched) or "none", warnings or "none")
+        print("|", " | ".join((*cells, *(f"{mb:.1f}" for mb in outcome.resident_mb))), "|", flush=True)
+    print(f"\n{minutes:g} virtual minutes. Seed {seed}, policy {policy.name} ({policy.sha256[:12]}).")
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
