@@ -1,0 +1,92 @@
+"""`make bench`: every figure of `docs/performance.md`, each beside its yardstick in the same run."""
+
+import argparse
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import controller, simulation
+from stochd.bench import measure
+from stochd.bench.probe import PRIORITY
+from stochd.cli.bench import describe
+
+Rows = Iterator[tuple[str, str]]
+_VIRTUAL = (sys.executable, "-m", "benchmarks.virtual")
+
+
+def tight_loop(options: argparse.Namespace) -> Rows:
+    times = controller.microseconds(options.peer)
+    for name, label in (("gait", "Policy, foot paths and IK"), ("step", "Whole controller step")):
+        beside = f", {times['peer'] / times[name]:.1f} × faster than the peer" if options.peer else ""
+        yield label, f"{times[name]:.1f} µs{beside}"
+    yield "StanfordQuadruped, trot", f"{times['peer']:.1f} µs" if options.peer else "not measured; give PEER=CHECKOUT"
+
+
+def daemon(options: argparse.Namespace) -> Rows:
+    figures = measure.walk(options.seconds)
+    yield from describe(figures, measure.empty_loop_cpu(min(options.seconds, 20)))
+    yield "Real-time priority", "yes" if figures["real_time"] else "no"
+    if not shutil.which("cyclictest") or not figures["real_time"]:
+        yield "cyclictest", "not measured; it needs rt-tests, and root"
+        return
+    command = f"cyclictest -q -t1 -p{PRIORITY} -i10000 -l{round(options.seconds * 100)} -h100000 --default-system"
+    histogram = re.findall(r"^(\d+)\s+(\d+)$", subprocess.check_output(command.split(), text=True), re.MULTILINE)
+    late_ms = list(itertools.chain.from_iterable([int(us) / 1000] * int(count) for us, count in histogram))
+    yield "cyclictest", f"median {late_ms[len(late_ms) // 2]:.3f} ms, p99 {late_ms[len(late_ms) * 99 // 100]:.3f}"
+
+
+def loaded(options: argparse.Namespace) -> Rows:
+    hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count() or 1)]
+    try:
+        figures = measure.walk(min(options.seconds, 20), time_estop=False)
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+    late = f"lateness p99 {figures['late_ms'][1]:.3f} ms"
+    yield "With every core busy", f"{figures['missed']} of {figures['ticks']} ticks missed, {late}"
+
+
+def memory(options: argparse.Namespace) -> Rows:
+    sizes = subprocess.check_output([*_VIRTUAL, "360000"], text=True).split()
+    yield "MB, each 10 virtual minutes", ", ".join(sizes)
+
+
+def instructions(options: argparse.Namespace) -> Rows:
+    if not shutil.which("valgrind"):
+        yield "Instructions for a tick", "not measured; it needs valgrind"
+        return
+    counts = []
+    for ticks in (600, 1600):  # the difference leaves out starting and standing up
+        with tempfile.NamedTemporaryFile() as profile:
+            command = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile.name}", *_VIRTUAL, str(ticks)]
+            log = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+        counts.append(int(re.findall(r"Collected : (\d+)", log)[-1]))
+    yield "Instructions for a tick", f"{(counts[1] - counts[0]) / 1000:,.0f}"
+
+
+def simulator(options: argparse.Namespace) -> Rows:
+    one, two = simulation.training_steps_per_s(1), simulation.training_steps_per_s(2)
+    yield "Training, one core", f"{one:,.0f} control steps a second"
+    yield "Training, two cores", f"{two:,.0f}, {two / one:.2f} × one"
+    yield "Bare PyBullet", f"{simulation.bare_steps_per_s():,.0f} steps a second; a control step takes four"
+    yield "Lockstep through the drivers", f"{simulation.lockstep_speed():.1f} × real time"
+
+
+PARTS = {part.__name__: part for part in (tight_loop, daemon, loaded, memory, instructions, simulator)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
+    parser.add_argument("--peer", type=Path, help="a checkout of StanfordQuadruped, which needs transforms3d")
+    parser.add_argument("--seconds", type=float, default=60)
+    arguments = parser.parse_args()
+    for part_name in arguments.only:
+        for row_label, value in PARTS[part_name](arguments):
+            print(f"{row_label:<34}{value}", flush=True)

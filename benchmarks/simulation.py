@@ -1,0 +1,63 @@
+"""How fast the simulator runs: for training, and in lockstep through the drivers."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from sim_harness.bullet import bullet
+from sim_harness.scenario import load_scenario
+from sim_harness.training.episode import Episode, Trial, draw_trial
+from sim_harness.training.recipe import load_recipe
+from sim_harness.training.workers import Workers
+from stochd.policy_files import load_policy
+
+EPISODES = 24
+
+
+def steps_taken(trial: Trial) -> int:
+    episode = Episode(trial, load_policy())
+    while episode.taken < episode.steps and not episode.fallen:
+        episode.step()
+    episode.close()
+    return episode.taken
+
+
+def training_steps_per_s(cores: int) -> float:
+    """Of the `robust` recipe's episodes. Building each world takes time, and its steps to stand do not count."""
+    jobs = [(draw_trial(load_recipe("robust"), f"bench {index}"),) for index in range(EPISODES)]
+    with Workers(cores) as workers:
+        list(workers.run(steps_taken, jobs[: 2 * cores]))
+        started_s = time.perf_counter()
+        steps = sum(result for result in workers.run(steps_taken, jobs) if isinstance(result, int))
+        return steps / (time.perf_counter() - started_s)
+
+
+def bare_steps_per_s() -> float:
+    """PyBullet alone, with the same robot standing on motors that nobody updates."""
+    episode = Episode(draw_trial(load_recipe("quick"), "bench"), load_policy())
+    world = episode.robot.world
+    joints = range(bullet.getNumJoints(world.robot, world.client))
+    bullet.setJointMotorControlArray(
+        world.robot, joints, bullet.VELOCITY_CONTROL, forces=[7.6] * len(joints), physicsClientId=world.client
+    )
+    started_s = time.perf_counter()
+    for _ in range(10_000):
+        bullet.stepSimulation(world.client)
+    rate = 10_000 / (time.perf_counter() - started_s)
+    episode.close()
+    return rate
+
+
+def lockstep_speed() -> float:
+    """Times real time, for the whole `stochd --sim --lockstep` command, start-up included."""
+    with tempfile.TemporaryDirectory() as folder:
+        scenario = Path(folder, "climb.toml")
+        demo = (Path(__file__).parents[1] / "sim_harness/scenarios/demo.toml").read_text()
+        scenario.write_text(demo.replace("duration_s = 16", "duration_s = 60"))
+        command = [str(Path(sys.executable).with_name("stochd")), "--sim", "--headless", "--lockstep"]
+        command += ["--scenario", str(scenario), "--socket", f"{folder}/socket", "--state-dir", folder]
+        started_s = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        return load_scenario(scenario).duration_s / (time.perf_counter() - started_s)

@@ -1,0 +1,56 @@
+"""The whole daemon, with its recorder, walking stand-in devices in virtual time.
+
+python -m benchmarks.virtual TICKS    prints the resident memory in MB after each sixth of them
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from sim_harness.lockstep import Lockstep
+from stochd.bench.probe import keep_walking, resident_mb
+from stochd.bench.stand_ins import LevelImu, Servos, nano_frames
+from stochd.control.settings import Config
+from stochd.devices.hardware import Hardware
+from stochd.devices.link import Inline
+from stochd.devices.pad_events import WIRED_XBOX
+from stochd.runtime.server import listening_socket
+from stochd.runtime.service import Service
+from stochd.runtime.store import Store
+
+
+class Wire:
+    identity = WIRED_XBOX
+
+    def __init__(self) -> None:
+        self.arrived, self._servos = b"", Servos()
+
+    def write(self, data: bytes) -> None:
+        self.arrived += self._servos.answer(data)
+
+    def read(self) -> bytes:
+        arrived, self.arrived = self.arrived, b""
+        return arrived
+
+    def close(self) -> None:
+        pass
+
+
+def main(ticks: int) -> None:
+    lockstep, nano, frames = Lockstep(lambda _: None), Wire(), nano_frames()
+    with tempfile.TemporaryDirectory() as folder, listening_socket(Path(folder, "socket")) as listener:
+        hardware = Hardware(Wire, lambda: LevelImu(0.0), lambda: nano, Wire)
+        service = Service(Store(Path(folder), simulated=True), listener, None)
+        daemon = service.assemble(Config(), hardware, lockstep.clock, Inline())
+        for tick in range(1, ticks + 1):
+            nano.arrived = next(frames) if tick % 2 else b""
+            walking = keep_walking(daemon)
+            lockstep.tick(daemon)
+            if tick % (ticks // 6) == 0:
+                print(f"{resident_mb():.1f}")
+    if not walking:
+        sys.exit("the daemon is not walking")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

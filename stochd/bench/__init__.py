@@ -1,0 +1,1 @@
+"""Measures the daemon on this computer, with stand-ins for the robot."""
