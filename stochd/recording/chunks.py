@@ -75,10 +75,10 @@ def scan(file: BinaryIO) -> Iterator[Found | Damage]:
         if opcode == Opcode.CHUNK and (opened := _open_chunk(body)):
             yield Found(start, end, *opened)
             start = trusted = end
-        elif opcode in (None, Opcode.CHUNK, Opcode.DATA_END):
+        elif opcode == Opcode.DATA_END and len(body) == 4:
+            return
+        elif opcode in (None, Opcode.CHUNK):
             following = _next_chunk(file, trusted, size)
-            if opcode == Opcode.DATA_END and following == size:
-                return
             yield Damage(min(start, following), following)
             start, trusted = following, following + 1
         else:
@@ -88,9 +88,8 @@ def scan(file: BinaryIO) -> Iterator[Found | Damage]:
 def _open_chunk(body: bytes) -> tuple[Chunk, bytes] | None:
     try:
         chunk = Chunk.read(stream(body))
-        if max(chunk.uncompressed_size, frame_content_size(chunk.data) if chunk.compression == "zstd" else 0) > (
-            MAX_CHUNK_BYTES
-        ):
+        declared = frame_content_size(chunk.data) if chunk.compression == "zstd" else 0
+        if max(chunk.uncompressed_size, declared) > MAX_CHUNK_BYTES:
             return None
         data, length = get_chunk_data_stream(chunk, validate_crc=True)
         return chunk, data.read(length)
