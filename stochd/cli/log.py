@@ -197,7 +197,7 @@ def _fit(recording: Recording, options: Namespace) -> None:
         output = options.output / f"{recording.path.stem}.{kind}.toml"
         with _replacing(output) as draft:
             draft.write_text(text, encoding="utf-8")
-        print(printable(f"wrote {output}"))
+        print(printable(f"# wrote {output}"))  # all of the output is TOML
 
 
 @contextlib.contextmanager

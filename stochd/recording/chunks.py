@@ -77,8 +77,10 @@ def scan(file: BinaryIO) -> Iterator[Found | Damage]:
             start = trusted = end
         elif opcode == Opcode.DATA_END and len(body) == 4:
             return
-        elif opcode in (None, Opcode.CHUNK):
+        elif opcode in (None, Opcode.CHUNK) or body.startswith(_ZSTD, _ZSTD_AT - _RECORD.size):
             following = _next_chunk(file, trusted, size)
+            if following == start:
+                following = _next_chunk(file, start + 1, size)
             yield Damage(min(start, following), following)
             start, trusted = following, following + 1
         else:

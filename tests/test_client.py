@@ -1,0 +1,158 @@
+"""The client, the examples and the monitor, against the production server and a simulated robot."""
+
+import asyncio
+import contextlib
+import csv
+import itertools
+import math
+import runpy
+import socket
+import threading
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+
+from sim_harness.bench import Bench
+from sim_harness.scenario import Scenario
+from stochd.cli.monitor import screen
+from stochd.cli.stochctl import main
+from stochd.client import Client, NotRunningError
+from stochd.errors import DeviceError, InputError, RefusedError
+from stochd.runtime.operations import Operations
+from stochd.runtime.server import Server, listening_socket
+from stochd.runtime.status import is_ready
+from stochd.runtime.status_types import Status
+from stochd.runtime.store import Store
+from tests.recording.runs import other_policy
+
+ROOT = Path(__file__).parents[1]
+
+
+@contextlib.contextmanager
+def serving(folder, **scenario):
+    """Yields the bench and its socket. Virtual time passes only while the robot has something to do."""
+    path, stop = folder / "s", threading.Event()
+
+    async def run(bench, listener):
+        daemon, ticked = bench.daemon, 0
+        server = asyncio.create_task(Server(Operations(daemon, Store(folder, True))).serve(listener))
+        while not stop.is_set():
+            modes = daemon.controller.state.modes
+            busy = daemon.drive or (modes.goal and modes.activity not in ("stepping", "standing"))
+            ticked += 1
+            if busy or ticked % 5 == 0:
+                bench.tick()
+            await asyncio.sleep(0 if busy else 0.005)
+        server.cancel()
+
+    with Bench(Scenario(duration_s=600, **scenario)) as bench, listening_socket(path) as listener:
+        bench.run(lambda: is_ready(bench.daemon))
+        thread = threading.Thread(target=asyncio.run, args=(run(bench, listener),))
+        thread.start()
+        try:
+            yield bench, path
+        finally:
+            stop.set()
+            thread.join()
+
+
+@pytest.fixture
+def robot(tmp_path):
+    with serving(tmp_path) as (_, path), Client(path) as client:
+        yield client
+
+
+def run_example(name, path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name, str(path)])
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+
+
+def test_the_example_walks_a_square(tmp_path, monkeypatch):
+    with serving(tmp_path) as (bench, path):
+        run_example("walk_square.py", path, monkeypatch)
+    places = [(row["x_m"], row["y_m"]) for row in bench.rig.rows]
+    area_m2 = sum(x * next_y - next_x * y for (x, y), (next_x, next_y) in itertools.pairwise(places)) / 2
+    assert area_m2 == pytest.approx(0.25, rel=0.5)
+    assert math.hypot(*places[-1]) < 0.3
+    assert bench.daemon.controller.mode == "idle"
+
+
+def test_the_example_logs_the_slope_while_climbing(tmp_path, monkeypatch, capsys):
+    with serving(tmp_path, terrain={"kind": "ramp", "slope_deg": 12, "start_m": 0.6}) as (_, path):
+        run_example("log_slope.py", path, monkeypatch)
+    slopes_deg = [float(row["uphill_deg"]) for row in csv.DictReader(capsys.readouterr().out.splitlines())]
+    assert (slopes_deg[0], slopes_deg[-1]) == pytest.approx((0, 12), abs=2.5)
+
+
+def test_status_and_its_stream_have_the_typed_shape_and_the_documented_keys(robot):
+    first, second = itertools.islice(robot.watch(50), 2)
+    assert first.keys() == second.keys() == robot.status().keys() == Status.__annotations__.keys()
+    page = (ROOT / "docs" / "protocol.md").read_text()
+    assert [key for key in first if f"`{key}`" not in page] == []
+
+
+def test_a_drive_is_clamped_and_ends_with_its_connection(robot):
+    with pytest.raises(RefusedError, match="not walking"):
+        robot.drive(0.1, for_s=1)
+    robot.walk()
+    with Client(robot.path) as driver:
+        limit = robot.status()["policy"]["limits"]["backward_m_s"]
+        assert driver.drive(-9, for_s=600, wait=False) == (-limit, 0, 0)
+    status = next(status for status in robot.watch(50) if not status["drive_left_s"])
+    assert status["timing"]["ticks"] < 50_000
+
+
+def test_a_stop_cuts_a_wait_short_and_latches_until_reset(robot):
+    robot.walk()
+    robot.drive(0.1, for_s=600, wait=False)
+    robot.estop()
+    with pytest.raises(RefusedError, match="emergency stop"):
+        robot.await_drive()
+    with pytest.raises(RefusedError, match="stochctl reset"):
+        robot.stand()
+    robot.reset()
+    assert robot.status()["faults"] == []
+
+
+def test_a_policy_loads_and_bad_requests_leave_the_connection_usable(robot, tmp_path):
+    (tmp_path / "other.json").write_text(other_policy().to_json())
+    with pytest.raises(InputError, match="did you mean 'status'"):
+        robot.call("statsu")
+    with pytest.raises(InputError, match="vx_m_s"):
+        robot.drive(math.nan, for_s=1)
+    assert robot.load_policy(tmp_path / "other.json")["sha256"] == other_policy().sha256
+    assert robot.status()["policy"]["name"] == "high_steps"
+
+
+def test_a_daemon_that_is_absent_or_leaves_is_named(tmp_path):
+    with pytest.raises(NotRunningError, match="start it"):
+        Client(tmp_path / "s")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(tmp_path / "s"))
+        listener.listen()
+        with Client(tmp_path / "s") as client:
+            listener.accept()[0].close()
+            with pytest.raises(DeviceError, match="closed the connection"):
+                client.status()
+
+
+def test_the_monitor_fits_80_by_24_whatever_is_wrong(robot, capsys):
+    def lines(status, lost=False):
+        console = Console(width=80, height=24, color_system=None)
+        with console.capture() as capture:
+            console.print(screen(status, console, lost))
+        shown = capture.get().splitlines()
+        assert len(shown) <= 24 and max(map(len, shown)) <= 80
+        return "\n".join(shown)
+
+    assert main(["--socket", robot.path, "monitor"]) == 0  # without a terminal, it prints one screen
+    assert "br_knee" in capsys.readouterr().out
+    robot.estop()
+    status = robot.status()
+    for word in ("FAULT", "stochctl reset", "12.0 V", "slope", "front_right", "Xbox", "missed"):
+        assert word in lines(status)
+    status["warnings"] = [{"name": "x", "cause": "\x1b[2J[bold]" * 20, "remedy": "y"}] * 12
+    status["attitude_rad"] = status["sticks"] = status["battery_v"] = None
+    assert "estop" in lines(status) and "more" in lines(status) and r"\x1b[2J[bold]" in lines(status)
+    assert "NO CONNECTION" in lines(status, lost=True)
