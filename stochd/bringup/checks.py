@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from math import hypot
-from statistics import fmean, median
+from statistics import median
 from typing import NamedTuple
 
 from stochd.bringup.findings import Finding, Level
@@ -17,6 +17,7 @@ from stochd.control.robot import RANGE_SENSORS, TICK_S
 from stochd.control.settings import Config
 from stochd.control.signals import RangeStatus
 from stochd.devices.range_frames import VERSION
+from stochd.devices.servos import SLOW_REPLY_S
 from stochd.runtime.status_types import Status
 
 OK, SKIP, WARN, FAIL = Level
@@ -28,7 +29,7 @@ SLOWEST_BAUD = 1_000_000
 _BATTERY = ("battery_empty", "battery_low", "battery_weak")
 _HEAT = ("servo_overheat", "servo_hot", "servo_warm")
 _COVERED = {*_BATTERY, *_HEAT, "bus_lost", "servo_silent", "imu_lost", "imu_late", "range_doubted", "ranges_lost"}
-_COVERED |= {"policy_damaged", "calibration_damaged"}
+_COVERED |= {"policy_damaged", "calibration_damaged", "bus_slow"}
 
 
 class Evidence(NamedTuple):
@@ -47,8 +48,11 @@ def judge(seen: Evidence) -> list[Finding]:
     findings = [_daemon(seen), *_bus(seen), _imu(seen), *_ranges(seen), _gamepad(seen), *_stored(seen), _loop(seen)]
     findings += [Finding("fault", FAIL, each["cause"], each["remedy"]) for each in seen.status["faults"]]
     for warning in seen.status["warnings"]:
-        if warning["name"] not in _COVERED:
-            findings.append(Finding("warning", _level(warning["name"]), warning["cause"], warning["remedy"]))
+        name, remedy = warning["name"], warning["remedy"]
+        if name == "fallen":
+            remedy = "set the robot upright; if it is, run `stochctl calibrate imu`"
+        if name not in _COVERED:
+            findings.append(Finding(name.replace("_", " "), _level(name), warning["cause"], remedy))
     # The controller has the last word, so that a clean report means that `walk` would be accepted.
     if (obstacle := seen.samples[-1]["obstacle"]) and all(finding.level is not FAIL for finding in findings):
         findings.append(Finding.of_problem("standing", FAIL, obstacle))
@@ -138,11 +142,11 @@ def _bauds(seen: Evidence) -> Iterator[Finding]:
 
 def _replies(seen: Evidence) -> Finding:
     trips_s = [sample["bus_round_trip_s"] for sample in seen.samples if sample["bus_round_trip_s"]]
-    trip_s = fmean(trips_s or [0.0])
+    trip_s = median(trips_s or [0.0])
     pairs = zip(seen.before["servos"], seen.status["servos"])
     lost = sum(after["errors"] - before["errors"] for before, after in pairs if before["torque"] and after["torque"])
     detail = f"{1000 * trip_s:.1f} ms from question to answer, in a tick of {1000 * TICK_S:.0f} ms; {lost} lost"
-    if trip_s > TICK_S:
+    if trip_s > SLOW_REPLY_S:
         return Finding("round trip", WARN, detail, "set the latency timer to 1 ms, and use no USB hub")
     if lost >= LOST_REPLIES:
         return Finding("round trip", WARN, detail, "check the bus's plugs and ground, and end the chain with 120 Ω")
@@ -176,7 +180,7 @@ def _ranges(seen: Evidence) -> Iterator[Finding]:
         yield Finding.of_problem("Nano", FAIL, device["detail"])
         yield Finding("ranges", SKIP, "out of reach without the Nano")
         return
-    if len(frames) < len(seen.samples) / 4:
+    if len(frames) < len(seen.samples) / 2:
         yield Finding("Nano", FAIL, "its frames come with long gaps", "check its USB cable and its supply")
         return
     yield Finding("Nano", OK, f"{seen.config.ranges.port}, with firmware version {VERSION}")
@@ -205,7 +209,7 @@ def _gamepad(seen: Evidence) -> Finding:
     device, sticks = seen.status["devices"]["gamepad"], seen.status["sticks"]
     if not device["ok"]:
         return Finding.of_problem("gamepad", WARN, device["detail"])
-    if sticks and any(sticks) and sticks == seen.before["sticks"] and seen.status["mode"] != "walk":
+    if any(sticks or ()) and any(seen.before["sticks"] or ()) and seen.status["mode"] != "walk":
         remedy = "let go of it; if it rests there, raise dead_zone under [gamepad] in the config"
         return Finding("gamepad", WARN, "a stick is off centre, so the walk button is refused", remedy)
     return Finding("gamepad", OK, device["detail"])

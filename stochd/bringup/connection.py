@@ -15,6 +15,7 @@ from stochd.bringup.robot import Robot
 from stochd.client import TIMEOUT_S, Client, NotRunningError
 from stochd.config_files import load_config
 from stochd.control.calibration import NOMINAL_JOINTS
+from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.control.signals import Inputs, Outputs
 from stochd.devices.hardware import Hardware, configured_hardware
@@ -109,7 +110,8 @@ def _ticking(daemon: Daemon, store: Store) -> Iterator[Robot]:
         thread = threading.Thread(target=runner.run, args=(run_on_wall_clock(daemon, stop.is_set),))
         thread.start()
         try:
-            time.sleep(0.2)  # for the ports to open
+            while thread.is_alive() and not (daemon.bus.link.device or daemon.bus.link.problem):
+                time.sleep(TICK_S)
             yield Robot(call, time.sleep)
         finally:
             stop.set()

@@ -23,8 +23,6 @@ def calibrate_knees(robot: Robot, guide: Guide) -> None:
     _, calibration, policy = robot.setup()
     if robot.status()["policy"]["name"] is None:
         raise RefusedError("the stored policy is damaged; run `stochctl load-policy` first")
-    if calibration.joints is None and not calibration.simulated:
-        raise RefusedError("the joints are not calibrated; run `stochctl calibrate joints` first")
     joints, mirror = calibration.joints or NOMINAL_JOINTS, mirrored(policy)
     knee, limits = mirror.gait.knee, mirror.limits
     for index, joint in enumerate(joints):
@@ -38,7 +36,8 @@ def calibrate_knees(robot: Robot, guide: Guide) -> None:
         "Put the robot on a stand, with its legs in the air. Straighten each leg slowly, minding its cables, "
         f"and bend it on until the knee points {knee}."
     )
-    while misplaced_at_rest(robot, guide, joints, knee):
+    # A real robot without a joint calibration cannot stand, and `calibrate joints` will check this pose.
+    while (calibration.joints or calibration.simulated) and misplaced_at_rest(robot, guide, joints, knee):
         pass
     # Its joints move as fast as the present policy's, which was accepted.
     robot.call("load_policy", policy=mirror.model_dump(mode="json"), allow_overspeed=True)

@@ -12,7 +12,7 @@ from stochd.bringup.guide import Guide
 from stochd.cli.doctor import add_device_options
 from stochd.errors import InputError
 
-_KEPT = "finished steps are saved, and this one saved no measurement"
+_KEPT = "finished steps are saved, and this one is not"
 
 
 def configure(name: str, parser: ArgumentParser) -> None:

@@ -2,12 +2,12 @@
 
 import json
 import sys
+import textwrap
 from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from stochd import paths
@@ -38,8 +38,7 @@ def _doctor(options: Namespace) -> None:
     if options.json:
         print(json.dumps({"ok": not failed, "findings": [finding._asdict() for finding in findings]}, indent=2))
     else:
-        # A file or a pipe gets each finding on one line.
-        Console(width=None if sys.stdout.isatty() else 400).print(_table(findings))
+        _show(findings)
         if not failed:
             print("Nothing stands in the way of walking.")
     if failed:
@@ -47,14 +46,15 @@ def _doctor(options: Namespace) -> None:
         raise RefusedError(f"not ready to walk; follow the remedy for: {', '.join(dict.fromkeys(failed))}")
 
 
-def _table(findings: list[Finding]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
+def _show(findings: list[Finding]) -> None:
+    console, check_width = Console(soft_wrap=True), max(len(finding.check) for finding in findings)
+    indent = " " * (check_width + 8)
+    width = max(console.width - len(indent), 20) if console.is_terminal else sys.maxsize
+
+    def wrapped(text: str) -> str:
+        return f"\n{indent}".join(textwrap.wrap(printable(text), width, break_on_hyphens=False))
+
     for check, level, detail, remedy in findings:
-        text = Text(printable(detail))
+        console.print(Text.assemble((f"{level:<6}", _STYLES[level]), f"{check:<{check_width}}  ", wrapped(detail)))
         if remedy:
-            text.append(f"\n→ {printable(remedy)}", "bold")
-        table.add_row(Text(level, _STYLES[level]), Text(check), text)
-    return table
+            console.print(Text(indent + wrapped(f"→ {remedy}"), "bold"))
