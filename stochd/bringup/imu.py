@@ -60,7 +60,7 @@ def angle_deg(a: Vector, b: Vector) -> float:
 
 def _level(robot: Robot, guide: Guide) -> Vector:
     """The floor's own slope tips the two readings opposite ways, so it cancels."""
-    guide.do("Lay the robot on its belly on a hard, level floor.")
+    guide.do("Lay the robot on its belly on a hard, level floor. Lift its feet clear, so that none props it up.")
     first, before = measure_up(robot), robot.call("sensors")["imu"]["quaternion"]
     guide.do("Turn it round on the same spot, to face the other way.")
     second, after = measure_up(robot), robot.call("sensors")["imu"]["quaternion"]
@@ -68,7 +68,7 @@ def _level(robot: Robot, guide: Guide) -> Vector:
     if before and abs(turn_deg := degrees(to_rpy(multiply(after, inverse(before)))[2])) < HALF_TURN_DEG:
         raise Implausible(f"the robot turned by {abs(turn_deg):.0f}°, not 180°")
     if (slope_deg := angle_deg(first, second) / 2) > FLOOR_DEG:
-        raise Implausible(f"the belly was {slope_deg:.0f}° from level. See that no leg props it up")
+        raise Implausible(f"the floor seems to slope by {slope_deg:.0f}°. Find a level place, and lay the belly flat")
     return _unit(first + second)
 
 
