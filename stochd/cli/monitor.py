@@ -45,15 +45,17 @@ def _monitor(options: Namespace) -> None:
 
 def screen(status: Status, console: Console, lost: bool = False) -> Group:
     """Reading only: no key moves the robot. Once the daemon is `lost`, its last status stays, greyed."""
-    servos = [Text("joint      id torque  target  angle     A  °C", LABEL), *map(_servo, status["servos"])]
+    causes = " ".join(alert["cause"] for alert in status["faults"] + status["warnings"])
+    servos = [Text("joint      id torque  target  angle     A  °C", LABEL)]
+    servos += [_servo(servo, named=servo["joint"] in causes) for servo in status["servos"]]
     beside = [*_body(status), Text(), Text("range           mm", LABEL), *map(_range, status["ranges"])]
     for left in servos:
         left.truncate(LEFT_COLUMNS + 2, pad=True)
     figures = [*map(Text.assemble, servos, beside), _gamepad(status), *_loop(status)]
-    lines = [_headline(status), *figures, *_alerts(status, console, max(console.height - len(figures) - 1, 1))]
+    lines = [_headline(status), *figures, *_alerts(status, console, max(console.height - len(figures) - 1 - lost, 1))]
     if lost:
         banner = Text(" NO CONNECTION to stochd; waiting for it. This was its last status: ", _MODE_STYLES["fault"])
-        lines = [banner, *(Text(line.plain, "dim") for line in lines[: console.height - 1])]
+        lines = [banner, *(Text(line.plain, "dim") for line in lines)]
     for line in lines:
         line.truncate(console.width, overflow="ellipsis")
     return Group(*lines)
@@ -77,11 +79,11 @@ def _number(value: float | None, width: int, decimals: int, scale: float = 1.0) 
     return f"{'-':>{width}}" if value is None else f"{value * scale:z{width}.{decimals}f}"
 
 
-def _servo(servo: ServoStatus) -> Text:
+def _servo(servo: ServoStatus, named: bool) -> Text:
     angles = "".join(_number(angle_rad, 7, 1, degrees(1)) for angle_rad in (servo["target_rad"], servo["angle_rad"]))
     text = f"{servo['joint']:<9}{servo['id']:>4} {servo['torque'] or 'silent':<7}{angles}"
     text += _number(servo["current_a"], 6, 2) + _number(servo["motor_c"], 4, 0)
-    return Text(printable(text), "" if servo["torque"] else BAD)
+    return Text(printable(text), BAD if named or not servo["torque"] else "")
 
 
 def _body(status: Status) -> list[Text]:
@@ -107,7 +109,8 @@ def _range(sensor: RangeSensorStatus) -> Text:
 def _gamepad(status: Status) -> Text:
     text = printable(status["devices"]["gamepad"]["detail"])
     if status["sticks"]:
-        text = "forward {:+z.2f}  left {:+z.2f}  turn {:+z.2f}  ".format(*status["sticks"]) + text
+        forward, left, turn = (_number(stick, 5, 2) for stick in status["sticks"])
+        text = f"forward {forward}  left {left}  turn {turn}  {text}"
     return Text.assemble(("gamepad  ", LABEL), (text, "" if status["sticks"] else DOUBTFUL))
 
 
@@ -123,8 +126,9 @@ def _loop(status: Status) -> list[Text]:
             (f", limited by {printable(' '.join(status['limited_by']))}" if status["limited_by"] else "", DOUBTFUL),
         ),
         Text.assemble(
-            ("ms 50/99%", LABEL),
+            ("p50/p99 ", LABEL),
             *(f" {name} {times['median']:.2f}/{times['p99']:.2f}" for name, times in stages if times),
+            " ms",
         ),
     ]
 

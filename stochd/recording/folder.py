@@ -67,10 +67,11 @@ def claimed(path: Path, to_write: bool = False) -> Iterator[BinaryIO]:
 
 def is_live(path: Path) -> bool:
     try:
-        with claimed(path):
-            return False
-    except BlockingIOError:
-        return True
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def prune(folder: Path, max_bytes: float) -> float:

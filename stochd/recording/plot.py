@@ -118,7 +118,7 @@ def _draw_signals(
         lines = {joint: line(f"{joint}_{name}", scale) for joint in JOINTS}
         ranked = sorted(JOINTS, key=lambda joint: -np.nanmax(lines[joint][1], initial=0.0))
         for rank, joint in reversed(list(enumerate(ranked))):
-            label = joint if rank < 3 else "the other nine" if rank == 3 else None
+            label = joint if rank < 3 else "the other nine" if rank == 3 else ""
             axes.plot(*lines[joint], color=f"C{rank}" if rank < 3 else "silver", linewidth=0.8, label=label)
         axes.set_ylabel(title)
     for stage in Stages._fields:

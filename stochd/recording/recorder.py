@@ -77,11 +77,12 @@ class Recorder:
             self._batch.append((t_s, Posture(state.telemetry.angles_rad(), state.attitude.body_to_world)))
         if state.modes.activity not in UNPOWERED:
             self._recording, self._until_s = True, t_s + LEAD_OUT_S
+        if t_s >= self._hand_at_s:
+            self._hand_over(t_s)
+        # After the hand-over, so that a file which begins with this snapshot also begins with some ticks.
         if restarted or t_s >= self._snapshot_at_s:
             self._controller = controller
             self._take_snapshot(t_s)
-        if t_s >= self._hand_at_s:
-            self._hand_over(t_s)
 
     def _note_operator(self, tick: Tick) -> None:
         inputs, refusals = tick.inputs, self._daemon.controller.supervisor.refusals

@@ -59,7 +59,7 @@ def _repair(file: BinaryIO) -> bool:
         metadata_count=0,
         schema_count=len(schemas),
     )
-    groups = {
+    groups: dict[Opcode, list[McapRecord]] = {
         Opcode.SCHEMA: schemas,
         Opcode.CHANNEL: channels,
         Opcode.STATISTICS: [statistics],
@@ -114,4 +114,4 @@ def _summary(start: int, groups: dict[Opcode, list[McapRecord]]) -> bytes:
     for offset in offsets:
         offset.write(builder)
     Footer(summary_start, offsets_start, summary_crc=0).write(builder)
-    return bytes(builder.end()) + MCAP0_MAGIC
+    return bytes(builder.end()) + MCAP0_MAGIC  # type: ignore[no-untyped-call]

@@ -66,7 +66,8 @@ class Writer:
     def _append(self, batch: Sequence[Record]) -> None:
         file = self._file
         for t_s, content in batch:
-            if file is None or (type(content) is Snapshot and self._is_full(file, t_s)):
+            may_begin = type(content) is Snapshot and content is not batch[-1][1]  # no file is left without a tick
+            if file is None or (may_begin and self._is_full(file, t_s)):
                 file = self._begin(t_s)
             time_ns = int((t_s + self._epoch_s) * 1e9)
             if isinstance(content, bytes):
@@ -89,7 +90,7 @@ class Writer:
 
     def _flush(self) -> None:
         if file := self._file:
-            file.mcap.flush()
+            file.mcap.flush()  # type: ignore[no-untyped-call]
             if time.monotonic() - self._synced_at_s >= SYNC_S:
                 self._synced_at_s = time.monotonic()
                 os.fsync(file.stream.fileno())
@@ -98,7 +99,7 @@ class Writer:
 
     def _finish(self) -> None:
         if file := self._file:
-            file.mcap.finish()
+            file.mcap.finish()  # type: ignore[no-untyped-call]
             file.stream.flush()
             os.fsync(file.stream.fileno())
             folder.prune(self.folder, self._max_bytes)

@@ -131,6 +131,7 @@ def test_a_kill_loses_under_a_second_and_a_live_file_is_left_alone(tmp_path):
         repair_all(live.parent)
         folder.prune(live.parent, 0)
         assert live.read_bytes() == content
+        assert tick_numbers(live)
         shutil.copytree(tmp_path / "live", tmp_path / "killed")
     with recorded(walk(1), tmp_path / "killed"):
         (path,) = files(tmp_path / "killed")

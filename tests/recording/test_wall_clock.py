@@ -57,8 +57,7 @@ def test_a_run_with_a_swap_a_lost_sensor_a_stalled_monitor_and_a_kill_replays_ex
     for path in files(tmp_path):
         with path.open("rb") as file:
             assert make_reader(file).get_summary().statistics.message_count
-        if path != files(tmp_path)[-1] or path.stat().st_size > 20_000:  # the last may hold a snapshot alone
-            comparison = Replay(Recording(path)).run()
-            assert comparison.first is None and not any(comparison.largest_rad)
-            events += [event.kind for _, event in Story(Recording(path)).events]
+        comparison = Replay(Recording(path)).run()
+        assert comparison.first is None and not any(comparison.largest_rad)
+        events += [event.kind for _, event in Story(Recording(path)).events]
     assert {"policy", "fault"} <= set(events)
