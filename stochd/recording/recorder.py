@@ -43,6 +43,7 @@ class Recorder:
         self._batch: list[Record] = []
         self._lead_in = 0  # where the newest snapshot is in a resting robot's batch
         self._latched: dict[str, str] = {}
+        self._asked: tuple[int, list[str]] = (0, [])  # the latest requests, and their tick
         self._recording = self._broken = False
         self._until_s = self._trouble_until_s = self._hand_at_s = self._snapshot_at_s = now_s
         self._gap = 0  # dropped ticks that no file tells of yet
@@ -86,11 +87,13 @@ class Recorder:
 
     def _note_operator(self, tick: Tick) -> None:
         inputs, refusals = tick.inputs, self._daemon.controller.supervisor.refusals
-        pressed = inputs.pad.pressed if inputs.pad else ()
-        self._batch.append((inputs.t_s, Operator(self._daemon.timing.ticks, inputs.requests, pressed, inputs.policy)))
+        number, pressed = self._daemon.timing.ticks, inputs.pad.pressed if inputs.pad else ()
+        self._batch.append((inputs.t_s, Operator(number, inputs.requests, pressed, inputs.policy)))
         asked = [f"{request}" for request in inputs.requests] + [f"{button} (gamepad)" for button in pressed]
-        for text, refusal in zip(asked, refusals):
-            self._tell(inputs.t_s, logging.INFO, "request", f"{text} was refused: {refusal}" if refusal else text)
+        before, self._asked = self._asked, (number, asked)
+        if before != (number - 1, asked):  # a calibration repeats its stop on every tick
+            for text, refusal in zip(asked, refusals):
+                self._tell(inputs.t_s, logging.INFO, "request", f"{text} was refused: {refusal}" if refusal else text)
         if inputs.policy:
             self._tell(inputs.t_s, logging.WARNING, "policy", f"{inputs.policy.name} ({inputs.policy.sha256[:12]})")
 
@@ -103,7 +106,8 @@ class Recorder:
         for name, detail in latched.items():
             if name not in self._latched:
                 self._tell(t_s, logging.ERROR, "fault", _fault_text(name, detail))
-                self._recording, self._until_s = True, t_s + LEAD_OUT_S
+                if name != "estop":  # stopping a robot that rests is no story
+                    self._recording, self._until_s = True, t_s + LEAD_OUT_S
                 self._hand_at_s = min(self._hand_at_s, t_s)  # the power switch may be next
         self._latched = dict(latched)
 

@@ -8,17 +8,11 @@ import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 
-from stochd.control.calibration import Calibration
-from stochd.control.controller import Controller
-from stochd.control.faults import Notice
 from stochd.control.policy import Policy
 from stochd.control.settings import Config
 from stochd.control.signals import Request
-from stochd.control.state import first_state
 from stochd.devices.hardware import Hardware
 from stochd.devices.link import Clock
-from stochd.errors import InputError
-from stochd.policy_files import load_policy
 from stochd.recording.recorder import Recorder
 from stochd.runtime.daemon import Daemon, log
 from stochd.runtime.journal import Journal, Watchdog
@@ -41,19 +35,8 @@ class Service:
         self._recorder: Recorder | None = None
 
     def assemble(self, config: Config, hardware: Hardware, clock: Clock, background: Executor) -> Daemon:
-        """Damaged state does not stop the daemon, which may have a standing robot to take over. It stops walking."""
-        troubles, policy, damaged = {}, self._policy, None
-        try:
-            calibration = self._store.load_calibration()
-        except InputError as error:
-            calibration = Calibration(simulated=self._store.simulated)
-            troubles["calibration_damaged"] = Notice("calibration_damaged", str(error), "run `stochctl calibrate`")
-        try:
-            policy = policy or self._store.load_policy()
-        except InputError as error:
-            damaged = str(error)
-        state = first_state(config, calibration, policy or load_policy(), damaged)
-        daemon = Daemon(Controller(config, calibration, state), hardware, clock, background)
+        controller, troubles = self._store.restore(config, self._policy)
+        daemon = Daemon(controller, hardware, clock, background)
         daemon.troubles.update(troubles)
         daemon.listeners.append(Journal(daemon))
         if config.recorder.enabled:

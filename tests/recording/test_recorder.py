@@ -50,7 +50,12 @@ def test_each_rotated_file_replays_alone_and_no_tick_falls_between(tmp_path):
 
 
 def test_only_an_outing_is_written_with_a_little_before_and_after(tmp_path):
-    events = ({"at_s": 4, "do": "stand"}, {"at_s": 5, "do": "sit"})
+    events = (
+        {"at_s": 0, "do": "estop"},
+        {"at_s": 0.5, "do": "reset"},
+        {"at_s": 4, "do": "stand"},
+        {"at_s": 5, "do": "sit"},
+    )
     with recorded(Scenario(duration_s=12, event=events), tmp_path) as bench:
         bench.run_to(3.9)
         assert not list(tmp_path.iterdir())
