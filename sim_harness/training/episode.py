@@ -122,7 +122,7 @@ class Episode:
         (vx, vy, _), (wx, wy, wz) = rotate(to_body, pose.velocity_m_s), rotate(to_body, pose.spin_rad_s)
         state = self.robot.controller.state
         # A barrier or a slow-down in the controller must not lower the bar.
-        hindered = bool(state.alerts.warnings)
+        hindered = state.alerts.slow() or "drop" in state.alerts.warnings or state.steering.barred
         want_x, want_y, want_turn = self._command() if hindered else state.steering.command
         for axis, error in enumerate((vx - want_x, vy - want_y, wz - want_turn)):
             errors[axis] += gain * (error - errors[axis])

@@ -83,6 +83,14 @@ class Search(Model):
         return self
 
 
+class Feet(Model):
+    """Where the foot paths are centred, from straight below the thighs."""
+
+    forward_m: float = Field(0.0, ge=-0.1, le=0.1)
+    apart_m: float = Field(0.0, ge=-0.1, le=0.1)  # the front feet forward, and the back feet backward
+    outward_m: float = Field(0.038, ge=-0.1, le=0.1)
+
+
 class Guide(Model):
     """The hand-tuned actions from which the guided start is fitted."""
 
@@ -99,7 +107,7 @@ class Recipe(Model):
     guide: Guide = Guide()
     gait: Gait
     feedforward: StrideFeedforward = StrideFeedforward()
-    foot_centre_m: tuple[Annotated[float, Field(ge=-0.1, le=0.1)], Annotated[float, Field(ge=-0.1, le=0.1)]]
+    feet: Feet = Feet()
     limits: CommandLimits
     spread: Spread = Spread()
     task: tuple[Task, ...] = Field(min_length=1, max_length=100)

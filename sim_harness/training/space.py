@@ -40,6 +40,9 @@ _NUMBERS = {
         "clearance_m_per_m_s": (0.005, -0.1, 0.1),
         "height_m": (0.005, 0.15, 0.27),
         "height_m_per_m_s": (0.01, -0.2, 0.2),
+        "retraction": (0.08, 0.0, 2.0),
+        "liftoff_rate": (0.08, 0.0, 3.0),
+        "touchdown_rate": (0.08, 0.0, 3.0),
         "slope_filter_s": (0.03, 0.08, 0.6),
     },
     "feedforward": {
@@ -59,8 +62,9 @@ _NUMBERS = {
 
 def zero_policy(recipe: Recipe) -> Policy:
     """The recipe's gait and offsets, with no feedback."""
-    forward_m, outward_m = recipe.foot_centre_m
-    offsets = [0.0] * 8 + [forward_m] * 4 + [outward_m * side for side in SIDE] + [0.0] * 4
+    feet = recipe.feet
+    offsets = [0.0] * 8 + [feet.forward_m + feet.apart_m * fore for fore in FORE]
+    offsets += [feet.outward_m * side for side in SIDE] + [0.0] * 4
     return Policy(
         version=1,
         name=recipe.name,

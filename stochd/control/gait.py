@@ -41,6 +41,7 @@ class Trot:
         self._gait = policy.gait
         self._feedforward = policy.feedforward
         self._scaling = [(*action.bounds, action.scale, action.offset) for action in policy.actions]
+        self._swing = (policy.gait.liftoff_rate - 1, policy.gait.touchdown_rate - 1, policy.gait.retraction)
         self._cosine_stance = policy.gait.stance_profile == "cosine"
         self._steer_turns_shift = isinstance(policy.feedforward, LabFeedforward)
         self._legs = [
@@ -85,13 +86,16 @@ class Trot:
         """Each foot's point on its semi-ellipse, at this phase of the cycle."""
         _, duty, clearance_m, height_m = rhythm
         swing = 1.0 - duty
+        liftoff, touchdown, retraction = self._swing
+        ground = retraction * swing / duty  # how far it moves during a swing, in steps
         feet = []
         for leg in range(4):
             step_m, steer_rad, x_m, y_m, z_m = action[leg::4]
             leg_phase = (phase + LEG_PHASE[leg]) % 1.0
             if leg_phase < swing:
-                angle_rad = pi * leg_phase / swing
-                along_m = -0.5 * step_m * cos(angle_rad)
+                done = leg_phase / swing
+                angle_rad = pi * done * (1 + (1 - done) * (liftoff * (1 - done) - touchdown * done))
+                along_m = step_m * (ground * (0.5 - done) - 0.5 * (1 + ground) * cos(angle_rad))
                 z_m += clearance_m * sin(angle_rad)
             elif self._cosine_stance:
                 along_m = 0.5 * step_m * cos(pi * (leg_phase - swing) / duty)

@@ -51,6 +51,10 @@ class Gait(Model):
     height_m: float = Field(ge=0.12, le=0.3)  # of the hips above the feet
     height_m_per_m_s: Gain = 0.0
     stance_profile: Literal["constant", "cosine"] = "constant"  # of the foot's speed
+    # A swing is half an ellipse: in the body's frame at 0, and at 1 over the ground, so that it lands unhurried.
+    retraction: float = Field(0.0, ge=0, le=2)
+    liftoff_rate: float = Field(1.0, ge=0, le=3)  # along the ellipse, against its mean
+    touchdown_rate: float = Field(1.0, ge=0, le=3)
     knee: Knee = "backward"
     slope_filter_s: float = Field(0.3, ge=0.02, le=3)
 

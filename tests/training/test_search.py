@@ -23,7 +23,6 @@ from stochd.policy_files import load_policy
 from tests.training import stand_ins
 
 TINY = """name = "tiny"
-foot_centre_m = [0, 0.038]
 gait = {frequency_hz = 2.7, duty = 0.6, clearance_m = 0.035, height_m = 0.22}
 limits = {forward_m_s = 0.4, backward_m_s = 0.2, sideways_m_s = 0.1, turn_rad_s = 0.5, slope_deg = 20}
 episodes = {duration_s = 0.3}
