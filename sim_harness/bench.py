@@ -104,11 +104,11 @@ class Bench:
 
     def serve(self, folder: Path, until: Callable[[], object] | None = None) -> Self:
         """As `run`, but starts the whole service, with its journal, signals, `folder`/socket and stored state."""
-        controller, socket_path = self.daemon.controller, folder / "socket"
-        with listening_socket(socket_path) as listener:
+        config = self.daemon.config
+        with listening_socket(folder / "socket") as listener:
             service = Service(Store(folder, simulated=True), listener, self._policy)
-            daemon = service.assemble(controller.config, rig_hardware(self.rig), self.lockstep.clock, Inline())
-            self._attach(daemon, str(socket_path))
+            daemon = service.assemble(config, rig_hardware(self.rig), self.lockstep.clock, Inline())
+            self._attach(daemon, service.socket_path)
             try:
                 service.run(daemon, lambda stopped: tick_until(self.tick, lambda: stopped() or self._finished(until)))
             finally:

@@ -74,7 +74,7 @@ def _run_on_wall_clock(service: Service, config: Config, harness: Harness, link:
     with ThreadPoolExecutor(4) as background:
         daemon = service.assemble(config, simulated_hardware(config, link), monotonic, background)
         ended = _watch(daemon, harness, link)
-        host = HostFaults(daemon, service._listener.getsockname())
+        host = HostFaults(daemon, service.socket_path)
 
         def between_ticks() -> bool:
             while STALL in link.host_faults() and not harness.finished():
@@ -92,7 +92,7 @@ def _run_in_lockstep(service: Service, config: Config, harness: Harness, link: H
     lockstep = Lockstep(paced.advance)
     daemon = service.assemble(config, paced.hardware, lockstep.clock, Inline())
     ended = _watch(daemon, harness, link)
-    host = HostFaults(daemon, service._listener.getsockname())
+    host = HostFaults(daemon, service.socket_path)
 
     def tick() -> None:
         lockstep.tick(daemon, host, paced.host_faults)

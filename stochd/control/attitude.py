@@ -111,7 +111,9 @@ class Attitude:
         else:
             if bridged:
                 self._level(self._turned(gyro_rad_s, dt_s), sample.accel_m_s2, dt_s)
-            if legs_still and self.rest.completed_by(sample):
+            if not legs_still:
+                self.rest.count = 0  # a stretch must not span a walk
+            elif self.rest.completed_by(sample):
                 self._learn_from_rest()
         if self.ready:
             self._publish()

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import isfinite, radians
 
-from stochd.control.kinematics import KNEE_SIGN
+from stochd.control.kinematics import KNEE_SIGN, foot_positions
 from stochd.control.policy import Knee
-from stochd.control.robot import HIP_X_M, JOINTS, LEG_OFFSET_M, SIDE, TICK_S, Vec3
+from stochd.control.robot import HIP_X_M, HIP_Y_M, JOINTS, LEG_OFFSET_M, SIDE, TICK_S, Vec3
 from stochd.control.rotations import clamp
 from stochd.control.settings import JointSettings
 from stochd.control.signals import Limit
@@ -15,10 +15,11 @@ FOOT_X_M = 0.22
 FOOT_OUT_M = (LEG_OFFSET_M - 0.1, LEG_OFFSET_M + 0.16)
 FOOT_Z_M = (-0.31, -0.09)
 FOOT_GAP_M = 0.1  # from a back foot to the front foot on its side
+LEAST_GAP_M = 0.06  # between any two feet, when the joints' limits bend their paths
 PLAUSIBLE_MARGIN_RAD = radians(10)
 
 # Plain integers, since combining flags costs microseconds.
-_POSITION, _SPEED, _NOT_FINITE = int(Limit.POSITION), int(Limit.SPEED), int(Limit.NOT_FINITE)
+_WORKSPACE, _POSITION, _SPEED, _NOT_FINITE = map(int, (Limit.WORKSPACE, Limit.POSITION, Limit.SPEED, Limit.NOT_FINITE))
 
 
 def confine_feet(feet: list[Vec3]) -> bool:
@@ -43,6 +44,12 @@ def confine_feet(feet: list[Vec3]) -> bool:
     return moved
 
 
+def _gap_m(joints_rad: Sequence[float]) -> float:
+    """The least room between the feet, from front to back and from left to right."""
+    (fl_x, fl_y, _), (fr_x, fr_y, _), (bl_x, bl_y, _), (br_x, br_y, _) = foot_positions(joints_rad)
+    return min(2 * HIP_X_M + min(fl_x - bl_x, fr_x - br_x), 2 * HIP_Y_M + min(fl_y, bl_y) - max(fr_y, br_y))
+
+
 class JointLimits:
     def __init__(self, settings: JointSettings, knee: Knee) -> None:
         self.knee_sign = KNEE_SIGN[knee]
@@ -64,6 +71,9 @@ class JointLimits:
                 angle = previous + step_rad if angle > previous else previous - step_rad
                 flags |= _SPEED
             targets_rad.append(angle)
+        # Each joint is limited by itself, which takes a foot off its path and can take it toward another.
+        if flags and (gap_m := _gap_m(targets_rad)) < LEAST_GAP_M and gap_m < _gap_m(previous_rad):
+            return list(previous_rad), flags | _WORKSPACE
         return targets_rad, flags
 
     def implausible(self, angles_rad: Sequence[float]) -> list[str]:

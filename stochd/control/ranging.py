@@ -78,7 +78,7 @@ class Ranging:
             heights_m.append(RANGE_Z_M - sensor.range_m)
             gap_m = a + b * x + c * y - heights_m[index]
             live = now_s - sensor.measured_at_s < STALE_S and sensor.repeats < FROZEN_FRAMES
-            steady = live and not jumped and sensor.jumpiness < WILD_SHARE
+            steady = live and status is not _NO_TARGET and not jumped and sensor.jumpiness < WILD_SHARE
             if steady:
                 gaps_m.append(gap_m)
                 if -PLAUSIBLE_M < gap_m < PLAUSIBLE_M:

@@ -16,9 +16,10 @@ BOARD_MARGIN_C = 10.0  # a servo's board cuts out at 80 °C, sooner than its mot
 COOLING_C = 5.0  # a level clears only this far below where it began
 RECOVERY_V = 0.2
 SAG_S = 2.0
-JAM_ERROR_RAD = 0.12
-JAM_TRAVEL_RAD = 0.015
+JAM_ERROR_RAD = 0.1
+JAM_TRAVEL_RAD = 0.015  # from one reading to the next
 JAM_READINGS = 4
+JAM_FORGETTING = 0.05  # of a reading, so that a stuck joint's easy stance does not excuse its swing
 
 
 @dataclass(slots=True)
@@ -27,8 +28,7 @@ class Servo:
     heard_at_s: float = 0.0
     heard_in_round: int = 0
     heat_c: float = 0.0
-    rested_at_rad: float = 0.0
-    strained_readings: int = 0  # far from its goal, since it last moved
+    strained_readings: float = 0.0  # far from its goal, since it last moved
 
 
 @dataclass(slots=True)
@@ -119,12 +119,12 @@ class Telemetry:
             self.hottest = joint
         self.supply_v += (0.05 if self.supply_v else 1.0) * (reading.supply_v - self.supply_v)
 
-        if reading.torque is not Torque.POWERED or abs(reading.angle_rad - servo.rested_at_rad) > JAM_TRAVEL_RAD:
-            servo.rested_at_rad, servo.strained_readings = reading.angle_rad, 0
+        if reading.torque is not Torque.POWERED or abs(reading.angle_rad - previous.angle_rad) > JAM_TRAVEL_RAD:
+            servo.strained_readings = 0.0
         elif abs(reading.goal_rad - reading.angle_rad) > JAM_ERROR_RAD:
-            servo.strained_readings += 1
+            servo.strained_readings = min(servo.strained_readings + 1, JAM_READINGS)
         elif abs(reading.goal_rad - previous.goal_rad) < JAM_TRAVEL_RAD:
-            servo.strained_readings = 0  # it is at rest at its goal
+            servo.strained_readings = max(servo.strained_readings - JAM_FORGETTING, 0.0)  # at rest at its goal
         if (servo.strained_readings >= JAM_READINGS) != (joint in self.jammed):
             self.jammed = sorted({*self.jammed} ^ {joint})
 

@@ -13,7 +13,9 @@ from stochd.devices.link import RETRY_S, Clock
 from stochd.errors import JOIN_GROUP, DeviceError
 
 BOOT_S = 1.0
-GIVE_UP_S = 2.0  # with no new sample for this long, the chip is found and set up again
+# With no new sample for this long, the chip is found and set up again. It outlasts one blocked transfer, and ends
+# before the controller calls the IMU lost, so that a lost IMU never returns without being set up.
+GIVE_UP_S = 1.4
 
 
 class I2c(Protocol):

@@ -4,13 +4,14 @@ from stochd.control.signals import RangeFrame
 from stochd.devices.link import Clock, Link, Port
 from stochd.devices.range_frames import VERSION, FrameParser
 
+STALE_S = 0.5
 SILENCE_S = 4.0  # opening the port resets the Nano, whose bootloader takes up to 3 s; so this also revives it
 
 
 class RangeSensors:
     def __init__(self, link: Link[Port], clock: Clock) -> None:
         self.link = link
-        self.latest: RangeFrame | None = None
+        self.latest: RangeFrame | None = None  # while frames keep coming
         self.missed_frames = 0
         self._clock, self._parser = clock, FrameParser()
         self._heard_at_s = clock()
@@ -37,6 +38,8 @@ class RangeSensors:
             return None
         frames = self._parser.feed(data) if data else None
         if not frames:
+            if now_s - self._heard_at_s > STALE_S:
+                self.latest = None
             if now_s - self._heard_at_s > SILENCE_S:
                 self._silence = "the Nano sends no frames; check that this is its port, and run `make flash`"
                 self.link.drop(self._silence)

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["stochd"]):
 
 RANGE_BODY_BYTES = 21
 OPS = ["status", "estop", "watch", "drive", "load_policy", "save_calibration", "read_servo", "renumber_servo"]
-KEYS = ["op", "rate_hz", "vx_m_s", "wz_rad_s", "for_s", "policy", "calibration", "id", "new_id", "address", "length"]
+KEYS = ["op", "rate_hz", "vx_m_s", "wz_rad_s", "for_s", "policy", "calibration", "id", "new_id"]
 NUMBERS = ["1", "0.5", "-1", "1e999", "NaN", "9" * 400, "9" * 5000, "true", "null"]
 
 
