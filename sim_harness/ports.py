@@ -13,7 +13,7 @@ _BAUDS = {
     getattr(termios, f"B{baud}"): baud
     for baud in (115_200, 1_000_000, 1_500_000, 2_000_000, 3_000_000)
     if hasattr(termios, f"B{baud}")
-}
+} | {0o010000: 1_250_000}  # Linux's BOTHER, as this is the one rate of the servos' with no constant
 
 
 class Port(ABC):
