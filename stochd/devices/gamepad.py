@@ -12,7 +12,7 @@ from stochd.control.settings import GamepadSettings
 from stochd.control.signals import Pad
 from stochd.devices.link import Link, Stream
 from stochd.devices.pad_events import BUTTON_CODES, EV_ABS, EV_KEY, EVENT, WIRED_XBOX, Identity, PadDecoder
-from stochd.errors import DeviceError, printable
+from stochd.errors import JOIN_GROUP, DeviceError, printable
 
 EVENT_NODES = Path("/dev/input")
 MAX_EVENTS_PER_TICK = 128
@@ -74,7 +74,7 @@ def open_pad(device: str | None) -> EventNode:
         except OSError as error:
             denied |= error.errno == errno.EACCES
     if denied:
-        raise DeviceError("no gamepad that this user may read; connect one, and add the user to the group `input`")
+        raise DeviceError(f"no gamepad that this user may read; connect one. If one is connected, {JOIN_GROUP}")
     raise DeviceError(f"no gamepad{f' at {device}' if device else ''}; plug one in or pair it, or drive with stochctl")
 
 

@@ -4,8 +4,10 @@ from math import nan
 
 import pytest
 
+from sim_harness.host_faults import hostile
 from stochd.control.calibration import Calibration
-from stochd.control.signals import ImuSample, Pad, Power, Request, ServoReading, Torque
+from stochd.control.controller import Controller
+from stochd.control.signals import ImuSample, Limit, Pad, Power, Request, ServoReading, Torque
 from tests.safety.puppet import Puppet, puppet
 from tests.safety.robot import policy
 
@@ -193,3 +195,52 @@ def test_the_knees_do_not_change_sides_under_load():
     robot, usual = puppet("stand"), policy()
     flipped = usual.model_copy(update={"gait": usual.gait.model_copy(update={"knee": "forward"})})
     assert robot.tick(policy=flipped).tick("walk").wait(1).angles_rad[2] < -0.5
+
+
+def test_without_the_imu_the_heading_and_the_slope_stay_as_they_were():
+    robot = puppet("walk")
+    robot.imu_setups, robot.drive = 0, (0.0, 0.0, 0.8)
+    before = robot.wait(0.15).state.stride.observation[8:]
+    robot.gaps_m = (0.03, 0.013, -0.013, -0.03, -0.013, 0.013)
+    assert robot.wait(0.5).state.stride.observation[8:] == pytest.approx(before)
+
+
+def test_a_range_that_the_feet_contradict_is_doubted():
+    robot = puppet("walk")
+    robot.gaps_m = (0.0, -0.12, 0.0, 0.0, 0.0, 0.0)
+    assert robot.wait(0.7).state.alerts.warnings == {"range_doubted": "front_left"}
+
+
+def test_a_fallen_robot_does_not_sit():
+    robot = puppet("stand")
+    robot.pitch_deg = 70
+    assert "tilted" in robot.wait(1).ask("sit")
+
+
+def test_a_shutdown_that_cannot_sit_stops_the_stepping():
+    robot = puppet("walk")
+    robot.controller = Controller(robot.controller.config, Calibration(), robot.state)
+    assert robot.tick("shutdown").wait(0.3).activity == "holding"
+
+
+def test_a_jam_after_an_estop_moves_no_target():
+    robot = puppet("stand").tick("estop")
+    robot.jammed, robot.angles_rad[2], frozen_rad = (2,), -1.0, robot.outputs.targets_rad
+    assert "servo_jammed" in robot.wait(0.5).faults and robot.outputs.targets_rad == frozen_rad
+
+
+def test_an_estop_drops_the_move_that_the_speed_limit_had_left_over():
+    robot = puppet("walk").tick(policy=hostile(policy()))
+    robot.wait(1).pitch_deg = 3
+    assert robot.wait(0.02).state.joints.limits & Limit.SPEED
+    frozen_rad = robot.outputs.targets_rad
+    assert robot.tick("estop").wait(0.1).outputs.targets_rad == frozen_rad
+
+
+def test_an_overheated_servo_must_cool_well_before_a_reset():
+    robot = puppet("stand").tick("estop")
+    robot.motor_c = 86
+    robot.wait(0.3).motor_c = 83
+    assert "still there" in robot.wait(0.3).ask("reset")
+    robot.motor_c = 79
+    assert robot.wait(0.3).ask("reset") is None
