@@ -28,7 +28,7 @@ CHIPS = {
 }
 GYRO_SCALE_ERROR = 0.01
 GYRO_WALK_RAD_S = radians(0.002)  # of the bias, in one second
-ACCEL_WINDOW_S = 0.01  # stands in for the chip's low-pass filter
+WINDOW_S = 0.01  # stands in for the chip's low-pass filter, without which vibration would alias into a bias
 FUSED_NOISE_RAD = radians(0.3)
 FUSED_YAW_DRIFT_RAD_S = radians(0.02)
 CALIBRATED_TILT_RAD, RAW_TILT_RAD = radians(0.5), radians(3.5)
@@ -69,7 +69,7 @@ class ImuModel:
     def measure(self) -> ImuMeasurement:
         """A new sample, with new noise. A front end holds it for the chip's sample period."""
         chip, gauss = self._chip, self._random.gauss
-        pose, before = self._world.pose(chip.delay_s), self._world.pose(chip.delay_s + ACCEL_WINDOW_S)
+        pose, before = self._world.pose(chip.delay_s), self._world.pose(chip.delay_s + WINDOW_S)
         while self._walked_until_s < pose.t_s:
             self._bias_rad_s = [gauss(bias, GYRO_WALK_RAD_S) for bias in self._bias_rad_s]
             self._walked_until_s += 1.0
@@ -77,11 +77,14 @@ class ImuModel:
         world_to_chip = inverse(chip_to_world)
 
         noise = radians(chip.gyro_noise_deg_s) * self._noise
-        spin_rad_s = rotate(world_to_chip, pose.spin_rad_s)
+        newer, older = (self._world.pose(chip.delay_s + half_s).orientation for half_s in (-WINDOW_S / 2, WINDOW_S / 2))
+        w, x, y, z = multiply(newer, inverse(older))
+        per_s = 2 / (WINDOW_S * w)
+        spin_rad_s = rotate(world_to_chip, (x * per_s, y * per_s, z * per_s))
         gx, gy, gz = [gauss(s * k + b, noise) for s, k, b in zip(spin_rad_s, self._scale, self._bias_rad_s)]
 
         noise = chip.accel_noise_m_s2 * self._noise
-        ax, ay, az = [(now - then) / ACCEL_WINDOW_S for now, then in zip(pose.velocity_m_s, before.velocity_m_s)]
+        ax, ay, az = [(now - then) / WINDOW_S for now, then in zip(pose.velocity_m_s, before.velocity_m_s)]
         ax, ay, az = rotate(world_to_chip, (ax, ay, az + GRAVITY_M_S2))
 
         wobble = FUSED_NOISE_RAD * self._noise / 2

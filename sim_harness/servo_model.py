@@ -39,7 +39,7 @@ class ServoModel:
         self.angles_rad: Sequence[float] = list(angles_rad)
         self.speeds_rad_s: Sequence[float] = [0.0] * count
         self.loads_n_m: Sequence[float] = [0.0] * count
-        self._build = build
+        self._build, self._earlier_rad_s = build, self.speeds_rad_s
         self._acting_rad = list(self.goals_rad)
         self._on_the_way: deque[tuple[float, int, float]] = deque()
 
@@ -84,9 +84,12 @@ class ServoModel:
         top_rad_s, stall_n_m = SERVO_SPEED_RAD_S * build.servo_speed * strength, SERVO_STALL_N_M * strength
         damping = SERVO_STALL_N_M / (SERVO_SPEED_RAD_S * build.servo_speed)
         gain, band = build.servo_stiffness_n_m_rad / damping, DEAD_BAND_RAD
+        # The mean of two steps. One step's speed alone makes a loaded joint chatter, and the feet then creep.
+        speeds_rad_s = [(now + earlier) / 2 for now, earlier in zip(self.speeds_rad_s, self._earlier_rad_s)]
+        self._earlier_rad_s = self.speeds_rad_s
         pulls_rad_s, torques_n_m = [], []
         for goal, angle, speed, torque, output, jammed in zip(
-            self._acting_rad, self.angles_rad, self.speeds_rad_s, self.torque, self.output, self.jammed
+            self._acting_rad, self.angles_rad, speeds_rad_s, self.torque, self.output, self.jammed
         ):
             if jammed:
                 pull, force = 0.0, JAM_N_M
