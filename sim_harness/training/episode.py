@@ -17,7 +17,6 @@ from stochd.control.settings import Config, MotionSettings
 from stochd.control.signals import Mode
 
 PUSH_S = 0.2
-FALLEN_REWARD = -0.5  # for each remaining step, so that falling is worse than being stuck
 TRACKING_FILTER_S = 0.25
 ROCKING_PER_RAD_S = 0.04
 LAG_ALLOWED_RAD, LAG_COST_PER_RAD = 0.7 * MAX_SERVO_LAG_RAD, 2.0
@@ -152,14 +151,13 @@ class Episode:
 
 
 def rollout(trial: Trial, policy: Policy) -> float:
-    """The mean reward of a step, less a charge for a gait that the servos cannot follow."""
+    """The mean reward of a step, with none after a fall, less a charge for a gait that the servos cannot follow."""
     episode, total = Episode(trial, policy), 0.0
     try:
         while episode.taken < episode.steps and not episode.fallen:
             total += episode.step()
     finally:
         episode.close()
-    total += FALLEN_REWARD * (episode.steps - episode.taken)
     if not isfinite(total):
         raise FloatingPointError("the return is not finite")
     return total / episode.steps - LAG_COST_PER_RAD * max(servo_lag_rad(policy) - LAG_ALLOWED_RAD, 0.0)

@@ -51,6 +51,7 @@ def guided_policy(recipe: Recipe, seed: int) -> Policy:
 def _strut(recipe: Recipe, policy: Policy, slope_rad: tuple[float, float], yaw_error_rad: float) -> list[float]:
     """The legs as telescopic struts that lean with the slope, and a longer step on the side that lags."""
     reach_m = recipe.guide.strut_gain * recipe.gait.height_m
+    narrow_m = recipe.guide.narrow_m_per_rad * slope_rad[1]
     steps_m = [side * recipe.guide.heading_m_per_rad * yaw_error_rad for side in SIDE]
-    shifts_m = [reach_m * tan(slope_rad[1])] * 4 + [-reach_m * tan(slope_rad[0])] * 4
+    shifts_m = [reach_m * tan(slope_rad[1])] * 4 + [side * narrow_m - reach_m * tan(slope_rad[0]) for side in SIDE]
     return [value / action.scale for value, action in zip(steps_m + [0.0] * 4 + shifts_m + [0.0] * 4, policy.actions)]

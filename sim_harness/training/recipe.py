@@ -33,7 +33,7 @@ class Task(Model):
     slope_deg: Annotated[Span, _between(-45, 45)] = (0.0, 0.0)
     slopes_deg: Slopes | None = None  # a list to draw from, in place of that span
     heading_deg: Annotated[Span, _between(-180, 180)] = (0.0, 0.0)
-    start_m: Annotated[Span, _between(-10, 10)] = (0.33, 0.45)
+    start_m: Annotated[Span, _between(-10, 10)] = (0.3, 0.42)
     rough_m: Annotated[Span, _between(0, 0.2)] = (0.0, 0.0)  # rough ground is level
     friction: Annotated[Span, _between(0, 2)] = (0.8, 0.8)
     vx_m_s: Annotated[Span, _between(-1.5, 1.5)] = (0.0, 0.0)
@@ -96,6 +96,7 @@ class Guide(Model):
 
     slopes_deg: Slopes = (0.0, 5.0, 9.0, 15.0)
     strut_gain: float = Field(0.34, ge=-3, le=3)  # feet downhill by this × height × tan(slope), beyond the offset
+    narrow_m_per_rad: float = Field(0.0, ge=-0.3, le=0.3)  # the feet come inward on a climb
     heading_m_per_rad: float = Field(0.11, ge=-1, le=1)  # the step lengths' difference against a heading error
 
 

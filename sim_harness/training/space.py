@@ -14,48 +14,49 @@ Array = NDArray[np.float64]
 # For each block of actions: its scale, whether a mirror flips it, and how far one unit of search moves it.
 _SCALES = (0.1, 0.6, 0.12, 0.08, 0.06)
 _FLIPS = (False, True, False, True, False)
-_NUDGES = (0.0025, 0.025, 0.002, 0.0015, 0.001)
+_NUDGES = (0.0025, 0.025, 0.002, 0.002, 0.001)
+_OFFSET_NUDGES = np.repeat([0.6, 0.6, 3.0, 3.5, 2.0], 4)  # times those
 
 # The matrix is searched along these features, which are far less alike than the three samples of an angle.
-# Each has its weights on the observation, its usual size, and whether a mirror flips it.
+# Each has its weights on the observation, the size at which it moves an action by one nudge, and whether a mirror flips it.
 _FEATURES: tuple[tuple[dict[str, float], float, bool], ...] = (
-    ({"roll_t": 1, "slope_roll": -1}, 0.04, True),
-    ({"pitch_t": 1, "slope_pitch": -1}, 0.04, False),
-    ({"yaw_t": 1}, 0.06, True),
-    ({"roll_t": 1, "roll_t-2": -1}, 0.02, True),
-    ({"pitch_t": 1, "pitch_t-2": -1}, 0.02, False),
-    ({"yaw_t": 1, "yaw_t-2": -1}, 0.02, True),
-    ({"slope_roll": 1}, 0.15, True),
-    ({"slope_pitch": 1}, 0.25, False),
+    ({"roll_t": 1, "slope_roll": -1}, 0.07, True),
+    ({"pitch_t": 1, "slope_pitch": -1}, 0.07, False),
+    ({"yaw_t": 1}, 0.1, True),
+    ({"roll_t": 1, "roll_t-2": -1}, 0.06, True),
+    ({"pitch_t": 1, "pitch_t-2": -1}, 0.06, False),
+    ({"yaw_t": 1, "yaw_t-2": -1}, 0.06, True),
+    ({"slope_roll": 1}, 0.2, True),
+    ({"slope_pitch": 1}, 0.2, False),
 )
 
 # Each number outside the matrix: how far one unit of search moves it, and its bounds.
 _NUMBERS = {
     "gait": {
-        "frequency_hz": (0.1, 1.5, 4.5),
-        "frequency_hz_per_m_s": (0.2, -3.0, 3.0),
-        "duty": (0.012, 0.45, 0.8),
-        "duty_per_m_s": (0.025, -0.5, 0.5),
-        "clearance_m": (0.0025, 0.015, 0.08),
-        "clearance_m_per_m_s": (0.005, -0.1, 0.1),
-        "height_m": (0.005, 0.15, 0.27),
-        "height_m_per_m_s": (0.01, -0.2, 0.2),
-        "retraction": (0.08, 0.0, 2.0),
-        "liftoff_rate": (0.08, 0.0, 3.0),
-        "touchdown_rate": (0.08, 0.0, 3.0),
-        "slope_filter_s": (0.03, 0.08, 0.6),
+        "frequency_hz": (0.12, 1.5, 4.5),
+        "frequency_hz_per_m_s": (0.25, -3.0, 3.0),
+        "duty": (0.016, 0.45, 0.8),
+        "duty_per_m_s": (0.03, -0.5, 0.5),
+        "clearance_m": (0.0035, 0.015, 0.08),
+        "clearance_m_per_m_s": (0.006, -0.1, 0.1),
+        "height_m": (0.007, 0.15, 0.27),
+        "height_m_per_m_s": (0.012, -0.2, 0.2),
+        "retraction": (0.15, 0.0, 2.0),
+        "liftoff_rate": (0.15, 0.0, 3.0),
+        "touchdown_rate": (0.15, 0.0, 3.0),
+        "slope_filter_s": (0.04, 0.08, 0.5),
     },
     "feedforward": {
         "forward_gain": (0.03, 0.5, 2.0),
         "forward_gain_per_m_s": (0.06, -1.0, 1.5),
-        "backward_gain": (0.06, 0.5, 2.0),
-        "sideways_gain": (0.08, 0.5, 2.0),
-        "turn_gain": (0.06, 0.5, 2.0),
-        "lead_s": (0.01, -0.2, 0.2),
-        "uphill_shift": (0.05, 0.0, 2.0),
-        "downhill_shift": (0.07, 0.0, 2.0),
-        "sideways_shift": (0.08, -1.0, 2.0),
-        "crouch_m_per_rad": (0.012, -0.1, 0.25),
+        "backward_gain": (0.08, 0.5, 2.0),
+        "sideways_gain": (0.1, 0.5, 2.0),
+        "turn_gain": (0.08, 0.5, 2.0),
+        "lead_s": (0.012, -0.2, 0.2),
+        "uphill_shift": (0.07, 0.0, 2.0),
+        "downhill_shift": (0.12, 0.0, 2.0),
+        "sideways_shift": (0.15, -1.0, 2.0),
+        "crouch_m_per_rad": (0.018, -0.1, 0.25),
     },
 }
 
@@ -100,7 +101,8 @@ class Space:
         self._start, self._with_gait = start, kind == "symmetric_with_gait"
         entries = len(ACTIONS) * len(OBSERVATIONS)
         self._matrices = _symmetric_matrices() if self._with_gait else np.eye(entries)
-        self._offsets = np.array([_leg_pattern(block, ends, False) for block in range(5) for ends in (False, True)])
+        patterns = [_leg_pattern(block, ends, False) for block in range(len(_SCALES)) for ends in (False, True)]
+        self._offsets = np.array(patterns) * _OFFSET_NUDGES
         numbers = sum(map(len, _NUMBERS.values()))
         self.size = len(self._matrices) + (len(self._offsets) + numbers if self._with_gait else 0)
 
