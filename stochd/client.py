@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 TIMEOUT_S = 10
 POLL_S = 0.05
+START_TICKS = 300
 
 
 class NotRunningError(DeviceError):
@@ -128,9 +129,18 @@ class Client:
         return DeviceError(printable(f"stochd on {self.path} {cause}; see its log (`journalctl -u stochd`)"))
 
     def _go(self, goal: str, wait: bool, arrived: Callable[[Status], bool]) -> None:
+        if goal != "sit":
+            self._let_devices_start()
         self.call(goal)
         if wait:
             self._await(goal, f"`{goal}`", arrived)
+
+    def _let_devices_start(self) -> None:
+        """A daemon that has only just started would refuse, since its IMU takes a second or two."""
+        while (status := self.status())["timing"]["ticks"] < START_TICKS:
+            if status["faults"] or (status["attitude_rad"] and status["devices"]["bus"]["ok"]):
+                return
+            time.sleep(POLL_S)
 
     def _await(self, goal: str, what: str, arrived: Callable[[Status], bool]) -> None:
         while not arrived(status := self.status()):

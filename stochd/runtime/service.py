@@ -21,7 +21,7 @@ from stochd.runtime.operations import Operations
 from stochd.runtime.server import Server
 from stochd.runtime.store import Store
 
-SHUTDOWN_S = 8.0
+SHUTDOWN_TICKS = 800  # sitting advances by ticks, so an overloaded computer takes longer over it
 THREAD_SWITCH_S = 0.0005  # Python's default lets a busy thread keep the tick waiting for 5 ms
 
 Loop = Callable[[Callable[[], bool]], Awaitable[None]]  # ticks until the callable is true
@@ -78,17 +78,17 @@ class Shutdown:
 
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
-        self._leave_at_s: float | None = None
+        self._leave_at_tick: int | None = None
 
     def begin(self, cause: str) -> None:
-        first = self._leave_at_s is None
+        first = self._leave_at_tick is None
         log.info("%s: %s", cause, "stopping, once the robot has sat down" if first else "leaving the robot as it is")
-        self._leave_at_s = self._daemon.clock() + (SHUTDOWN_S if first else 0.0)
+        self._leave_at_tick = self._daemon.timing.ticks + (SHUTDOWN_TICKS if first else 0)
         self._daemon.request(Request.SHUTDOWN)
 
     def is_complete(self) -> bool:
-        if self._leave_at_s is None:
+        if self._leave_at_tick is None:
             return False
         controller = self._daemon.controller
         settled = controller.state.shutting_down and controller.supervisor.at_rest and not controller.state.modes.goal
-        return settled or self._daemon.clock() >= self._leave_at_s
+        return settled or self._daemon.timing.ticks >= self._leave_at_tick
