@@ -4,8 +4,8 @@ set -eu
 umask 022
 
 # Whatever Debian has comes from Debian. pip adds the rest from wheels, so nothing is compiled.
-PACKAGES="acl kmod python3-ftdi python3-lz4 python3-numpy python3-pip python3-rich python3-serial
-    python3-smbus2 python3-systemd python3-zstandard"
+PACKAGES="acl kmod python3-ftdi python3-hatchling python3-lz4 python3-numpy python3-pip python3-rich
+    python3-serial python3-smbus2 python3-systemd python3-zstandard"
 
 PREFIX=/opt/stochd
 CURRENT=$PREFIX/current
@@ -67,7 +67,7 @@ build_release() {
     step "Building $release"
     run /usr/bin/python3 -m venv --system-site-packages --without-pip "$release"
     # -I hides root's own packages, which the service could not read.
-    run "$release/bin/python" -I -m pip install --quiet --only-binary :all: "$checkout"
+    run "$release/bin/python" -I -m pip install --quiet --no-build-isolation --only-binary :all: "$checkout"
     run install -D -m 644 -t "$release/systemd" "$checkout"/systemd/*.*
     run install -t "$release/bin" "$checkout/systemd/stochd-ports"
     run "$release/bin/python" -I -c 'import stochd.cli.stochd, systemd.daemon'
