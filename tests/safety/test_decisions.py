@@ -244,3 +244,22 @@ def test_an_overheated_servo_must_cool_well_before_a_reset():
     assert "still there" in robot.wait(0.3).ask("reset")
     robot.motor_c = 79
     assert robot.wait(0.3).ask("reset") is None
+
+
+def test_an_imu_that_was_set_up_again_latches_however_soon_it_is_back():
+    robot = puppet("walk")
+    robot.imu_setups = 2
+    assert robot.wait(0.5).faults == ["imu_lost"] and robot.activity == "standing"
+
+
+def test_a_jammed_joint_is_left_where_it_stuck():
+    robot = puppet("stand")
+    robot.jammed, robot.angles_rad[2] = (2,), -1.0
+    assert robot.wait(0.6).faults == ["servo_jammed"] and robot.goals_rad[2] == -1.0
+
+
+def test_lagging_servos_get_time_to_lower_the_belly():
+    robot, heights_m = puppet("stand").tick("sit"), []
+    while robot.tick().outputs.power is not Power.RELEASE and len(heights_m) < 300:
+        heights_m.append(robot.height_m)
+    assert heights_m[-25] == heights_m[-1] < 0.02
