@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
     latched: list[str]
     warnings: Counter[str]
     walking_share: float
-    resident_mb: tuple[float, float]  # the peak so far: after the warm-up, and at the end
+    resident_mb: tuple[float, float]  # after the warm-up, and at the end
 
 
 def draw_drive(seed: int, ground: str, imu: str, duration_s: float, policy: Policy) -> Scenario:
@@ -58,16 +58,17 @@ def soak(scenario: Scenario, policy: Policy) -> Outcome:
             if t_s := bench.rig.scenario_t_s:
                 modes[bench.rig.latest.mode] += 1
                 if not warm_mb and t_s >= WARM_UP_SHARE * scenario.duration_s:
-                    warm_mb.append(_peak_mb())
+                    warm_mb.append(_resident_mb())
 
         bench.rig.watchers.append(watch)
         latched = list(bench.serve(Path(folder)).daemon.controller.state.alerts.latched)
+        end_mb = _resident_mb()
     warnings = Counter(name for name in alerts if name not in latched)
-    return Outcome(latched, warnings, modes["walk"] / modes.total(), (warm_mb[0], _peak_mb()))
+    return Outcome(latched, warnings, modes["walk"] / modes.total(), (warm_mb[0], end_mb))
 
 
-def _peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def _resident_mb() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -83,11 +84,11 @@ def main(argv: list[str] | None = None) -> int:
 
 def _report(minutes: float, seed: int, policy: Policy) -> int:
     cases, failed = [(ground, imu) for ground in GROUNDS for imu in IMUS], False
-    print("| Ground | IMU | Walking | Latched | Warnings | Peak resident MB, a quarter in | At the end |")
+    print("| Ground | IMU | Walking | Latched | Warnings | Resident MB, a quarter in | At the end |")
     print("|---|---|--:|---|---|--:|--:|")
     for ground, imu in cases:
         scenario = draw_drive(seed, ground, imu, 60 * minutes / len(cases), policy)
-        with Workers(1) as fresh:  # so that one run's peak cannot hide the growth of the next
+        with Workers(1) as fresh:  # so that what one run has freed cannot hide the growth of the next
             [outcome] = fresh.run(soak, [(scenario, policy)])
         if isinstance(outcome, Exception):
             raise outcome

@@ -6,7 +6,8 @@ from math import cos, radians
 import pytest
 
 from stochd.control.robot import JOINTS
-from stochd.control.signals import Torque
+from stochd.control.signals import Outputs, Power, Torque
+from stochd.devices import b3m
 from tests.safety.robot import Robot, slope
 
 
@@ -86,3 +87,21 @@ def test_a_sag_is_ignored_and_a_flat_battery_ends_in_a_crouch_on_a_slope():
         robot.inject("battery_low").reaches("crouched", 15)
         assert robot.logged == ["battery_weak", "battery_low", "battery_empty"] and robot.tells("battery_empty", " V")
         assert robot.torques == {Torque.POWERED}
+
+
+def test_a_skipped_servo_is_left_out_of_the_frame_and_an_early_wake_up_sends_nothing():
+    with Robot() as robot:
+        bus, counts, held_rad = robot.stand().wait(0.05).daemon.bus, robot.rig.bus.counts, robot.servos.goals_rad[:2]
+        targets_rad = [goal_rad + 0.02 for goal_rad in robot.servos.goals_rad]
+        bus.command(Outputs(Power.KEEP, targets_rad, (0,)), robot.daemon.clock() + 0.01)
+        assert robot.servos.goals_rad[:2] == pytest.approx([held_rad[0], held_rad[1] + 0.02], abs=0.001)
+        frames = counts["frames"]
+        bus.service()
+        assert counts["frames"] == frames
+
+
+def test_no_flipped_bit_passes_as_a_reply():
+    request, body = b3m.read(7, 0x2C, 2), bytes((7, 0x83, 0, 7, 1, 2))
+    reply = int.from_bytes(body + bytes((sum(body),)))
+    assert b3m.find_reply(reply.to_bytes(7), request)
+    assert not any(b3m.find_reply((reply ^ 1 << bit).to_bytes(7), request) for bit in range(56))

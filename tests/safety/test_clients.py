@@ -3,15 +3,18 @@
 import asyncio
 import json
 import socket
+import threading
 from collections import Counter
 from contextlib import closing
 
 import pytest
 
 from sim_harness.host_faults import HostFaults
+from stochd.control.signals import Request
 from stochd.devices import b3m
 from stochd.errors import RefusedError
 from stochd.runtime.daemon import Drive
+from stochd.runtime.messages import parse_message
 from stochd.runtime.operations import Operations
 from stochd.runtime.server import MAX_CLIENTS, Server, listening_socket
 from stochd.runtime.status import status
@@ -155,3 +158,19 @@ def test_a_damaged_stored_policy_is_reported_and_not_replaced(serve, private_fol
     assert status(daemon)["policy"]["name"] is None and (private_folders / "policy.json").read_text() == cut
     serve(daemon, lambda call, _: call({"op": "load_policy", "policy": policy().model_dump(mode="json")}))
     assert status(daemon)["policy"]["sha256"] == policy().sha256
+
+
+def test_a_client_that_leaves_cannot_take_its_stop_back(private_folders):
+    daemon = lone_daemon(private_folders)
+    daemon.request(Request.ESTOP).cancel()
+    daemon.tick(0.0)
+    assert [fault["name"] for fault in status(daemon)["faults"]] == ["estop"]
+
+
+def test_a_long_line_is_parsed_off_the_ticks_thread(serve, private_folders, monkeypatch):
+    threads = []
+    monkeypatch.setattr(
+        "stochd.runtime.server.parse_message", lambda line: threads.append(threading.get_ident()) or parse_message(line)
+    )
+    assert "result" in serve(lone_daemon(private_folders), lambda call, _: call(b" " * 5000 + b'{"op": "status"}'))
+    assert threads and threading.get_ident() not in threads

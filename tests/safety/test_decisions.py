@@ -263,3 +263,11 @@ def test_lagging_servos_get_time_to_lower_the_belly():
     while robot.tick().outputs.power is not Power.RELEASE and len(heights_m) < 300:
         heights_m.append(robot.height_m)
     assert heights_m[-25] == heights_m[-1] < 0.02
+
+
+def test_a_policy_cannot_step_with_its_feet_up_beside_the_body():
+    usual = policy()
+    raised = tuple(
+        each.model_copy(update={"offset": 0.2}) if "z_shift" in each.name else each for each in usual.actions
+    )
+    assert puppet("walk").tick(policy=usual.model_copy(update={"actions": raised})).wait(1.5).height_m > 0.085

@@ -1,10 +1,13 @@
 """The range sensors, the IMU, and what they say about the ground and the body."""
 
 from math import degrees, radians
+from unittest.mock import Mock
 
 import pytest
 
 from stochd.control.signals import Torque
+from stochd.devices.link import Inline, Link
+from stochd.devices.ranges import RangeSensors
 from tests.safety.robot import Robot, slope
 
 
@@ -90,3 +93,12 @@ def test_a_ledge_is_seen_only_once_the_front_feet_are_at_its_edge():
         robot.walk(0.15).run(lambda: robot.logged or robot.t_s > 6)
         assert 0.35 - robot.x_m == pytest.approx(0.15, abs=0.03)
         assert robot.wait(0.15).status["command"][0] == 0 and robot.tells("drop", "ahead")
+
+
+def test_a_nano_that_has_hung_is_reset_by_opening_its_port_again():
+    open_port, now_s = Mock(return_value=Mock(read=bytes)), 0
+    sensors = RangeSensors(Link(open_port, lambda: now_s, Inline()), lambda: now_s)
+    while now_s < 7:
+        sensors.poll()
+        now_s += 1
+    assert open_port.call_count == 2 and "sends no frames" in sensors.problem
