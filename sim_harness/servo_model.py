@@ -39,7 +39,8 @@ class ServoModel:
         self.angles_rad: Sequence[float] = list(angles_rad)
         self.speeds_rad_s: Sequence[float] = [0.0] * count
         self.loads_n_m: Sequence[float] = [0.0] * count
-        self._build, self._earlier_rad_s = build, self.speeds_rad_s
+        self._build = build
+        self._earlier_rad_s: Sequence[float] = self.speeds_rad_s
         self._acting_rad = list(self.goals_rad)
         self._on_the_way: deque[tuple[float, int, float]] = deque()
 
