@@ -86,7 +86,7 @@ def test_a_missing_file_a_folder_and_a_pipe_are_named(tmp_path, kind):
         ("scenario", "duration = 1", "duration: unknown key; did you mean 'duration_s'"),
         ("scenario", 'duration_s = 1\n[[event]]\nat_s = 0\ndo = "drive"\nvelocty = [0, 0, 0]', "mean 'velocity'"),
         ("scenario", 'duration_s = 1\n[[event]]\nat_s = 0\ndo = "drive"\nvelocity = [inf, 0, 0]', r"event\[0\].velo"),
-        ("recipe", SAMPLES["recipe"][1].replace("kept = 8", "kept = 80"), "search: kept cannot exceed"),
+        ("recipe", SAMPLES["recipe"][1].replace("kept = 5", "kept = 80"), "search: kept cannot exceed"),
         ("recipe", SAMPLES["recipe"][1].replace("[0.6, 0.8]", "[0.8, 0.6]"), r"task\[0\].friction: must be \[lowest"),
     ],
     ids=range(14),

@@ -18,7 +18,7 @@ _NUDGES = (0.0025, 0.025, 0.002, 0.002, 0.001)
 _OFFSET_NUDGES = np.repeat([0.6, 0.6, 3.0, 3.5, 2.0], 4)  # times those
 
 # The matrix is searched along these features, which are far less alike than the three samples of an angle.
-# Each has its weights on the observation, the size at which it moves an action by one nudge, and whether a mirror flips it.
+# Each has its weights on the observation, the size at which it gives one nudge, and whether a mirror flips it.
 _FEATURES: tuple[tuple[dict[str, float], float, bool], ...] = (
     ({"roll_t": 1, "slope_roll": -1}, 0.07, True),
     ({"pitch_t": 1, "slope_pitch": -1}, 0.07, False),
