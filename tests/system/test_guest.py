@@ -16,7 +16,9 @@ from tests.system.robot import Robot
 ROOT = Path(__file__).parents[2]
 INSTALL = "SUDO_USER=student /root/stochd/install.sh"
 BOOT_CONFIG = "dtparam=audio=on\n[cm4]\notg_mode=1"
-SYSTEM_FILES = "find /opt /usr/local/bin /etc/systemd/system /etc/udev /etc/modules-load.d ! -type d | sort"
+SYSTEM_FILES = (
+    "find /opt /usr/local/bin /etc/systemd/system /etc/udev /etc/modules-load.d ! -type d ! -name '*.pyc' | sort"
+)
 USER_DATA = "sha256sum /etc/stochd/* /var/lib/stochd/*.json"
 SERVO_SOCKET, NANO_SOCKET = 1, 2
 STANDING_M, SITTING_M = 0.18, 0.08
@@ -219,7 +221,7 @@ def test_an_upgrade_keeps_the_users_data(guest):
     guest.unplug(NANO_SOCKET)
     data = guest.run(USER_DATA)
     guest.run("sed -i 's/^__version__ = .*/__version__ = \"99.0\"/' /root/stochd/stochd/__init__.py")
-    guest.run(f"{INSTALL}; systemctl start stochd")
+    guest.run(f"PIP_COMPILE=0 {INSTALL}; systemctl start stochd")  # bytecode only as needed, for speed
     status = json.loads(guest.run("stochctl status --json"))
     assert (status["version"], status["policy"]["name"]) == ("99.0", "mine")
     assert guest.run(USER_DATA) == data
@@ -228,9 +230,14 @@ def test_an_upgrade_keeps_the_users_data(guest):
 
 def test_an_upgrade_that_does_not_start_is_undone(guest):
     before = guest.run(f"{SYSTEM_FILES}; cat /etc/systemd/system/stochd.service")
-    guest.run("sed -i 's|^ExecStart=.*|ExecStart=/bin/false|' /root/stochd/systemd/stochd.service")
+    # A version with no dependencies and no main(): it is quick to build, and fails only once it is started.
+    guest.run(
+        "cd /root/stochd; sed -i '/^dependencies/,/^]/d' pyproject.toml; rm -r stochd/*/* sim_harness/*;"
+        "touch stochd/cli/stochd.py; echo '# new' >> systemd/stochd.service"
+    )
     status, output = guest.attempt(INSTALL)
     assert status != 0
+    assert "cannot import name 'main'" in output
     assert "the old version stays in use" in output
     assert guest.run(f"{SYSTEM_FILES}; cat /etc/systemd/system/stochd.service") == before
     assert unit(guest, "ActiveState") == "active"
@@ -238,7 +245,7 @@ def test_an_upgrade_that_does_not_start_is_undone(guest):
 
 def test_uninstalling_leaves_only_the_users_data(guest):
     data = guest.run(USER_DATA)
-    guest.run(f"{INSTALL} --uninstall; {SYSTEM_FILES} | diff - /root/before")
+    guest.run(f"{INSTALL} --uninstall; {SYSTEM_FILES} | diff - /root/before; test ! -e /opt/stochd")
     assert unit(guest, "MainPID") == "0"
     assert guest.run("cat /boot/firmware/config.txt") == BOOT_CONFIG
     assert guest.run(USER_DATA) == data
