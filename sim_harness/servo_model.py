@@ -16,6 +16,7 @@ ENCODER_STEP_RAD = tau / 4096
 DEAD_BAND_RAD = radians(0.15)
 STALL_A, IDLE_A = 5.4, 0.068
 GEAR_FRICTION_N_M = 0.05  # assumed; it acts only on an unpowered servo
+SMOOTHING = 0.3  # for each physics step
 JAM_N_M = 100.0
 AMBIENT_C = 25.0
 HEAT_C_PER_A2 = 9.0  # assumed: the continuous rating, 4 N m, settles at the 100 °C cut-off
@@ -40,7 +41,7 @@ class ServoModel:
         self.speeds_rad_s: Sequence[float] = [0.0] * count
         self.loads_n_m: Sequence[float] = [0.0] * count
         self._build = build
-        self._earlier_rad_s: Sequence[float] = self.speeds_rad_s
+        self._smooth_rad_s: Sequence[float] = self.speeds_rad_s
         self._acting_rad = list(self.goals_rad)
         self._on_the_way: deque[tuple[float, int, float]] = deque()
 
@@ -79,30 +80,36 @@ class ServoModel:
         """
         while self._on_the_way and self._on_the_way[0][0] <= t_s + 1e-9:
             _, joint, goal_rad = self._on_the_way.popleft()
-            self._acting_rad[joint] = goal_rad
+            self._acting_rad[joint] = round(goal_rad / ENCODER_STEP_RAD) * ENCODER_STEP_RAD
         build = self._build
         strength = build.servo_strength * self.supply_v / SERVO_RATED_V
         top_rad_s, stall_n_m = SERVO_SPEED_RAD_S * build.servo_speed * strength, SERVO_STALL_N_M * strength
         damping = SERVO_STALL_N_M / (SERVO_SPEED_RAD_S * build.servo_speed)
         gain, band = build.servo_stiffness_n_m_rad / damping, DEAD_BAND_RAD
-        # The mean of two steps. One step's speed alone makes a loaded joint chatter, and the feet then creep.
-        speeds_rad_s = [(now + earlier) / 2 for now, earlier in zip(self.speeds_rad_s, self._earlier_rad_s)]
-        self._earlier_rad_s = self.speeds_rad_s
+        # Damping by one step's speed alone makes a light, loaded joint chatter, and the feet then lose their grip.
+        self._smooth_rad_s = [old + SMOOTHING * (new - old) for new, old in zip(self.speeds_rad_s, self._smooth_rad_s)]
         pulls_rad_s, torques_n_m = [], []
-        for goal, angle, speed, torque, output, jammed in zip(
-            self._acting_rad, self.angles_rad, speeds_rad_s, self.torque, self.output, self.jammed
+        for goal, angle, speed, smooth, torque, output, jammed in zip(
+            self._acting_rad,
+            self.angles_rad,
+            self.speeds_rad_s,
+            self._smooth_rad_s,
+            self.torque,
+            self.output,
+            self.jammed,
         ):
             if jammed:
                 pull, force = 0.0, JAM_N_M
             elif torque is _POWERED and output and strength:
-                error = goal - (angle / ENCODER_STEP_RAD + 0.5) // 1.0 * ENCODER_STEP_RAD
-                error = error - band if error > band else error + band if error < -band else 0.0
-                pull, top = gain * error, top_rad_s * output
+                error, top = goal - angle, top_rad_s * output
+                pull = gain * (error - band if error > band else error + band if error < -band else 0.0)
                 pull = top if pull > top else -top if pull < -top else pull
-                force = damping * (pull - speed if pull > speed else speed - pull)
+                gap = abs(pull - (smooth if -top < speed < top else speed))
+                line = top - speed if pull > speed else top + speed  # all that the voltage allows at this instant
+                force = damping * (gap if gap < line else line)
                 force = stall_n_m if force > stall_n_m else force
             else:
-                pull, force = 0.0, GEAR_FRICTION_N_M + (damping * abs(speed) if torque is _BRAKED else 0.0)
+                pull, force = 0.0, GEAR_FRICTION_N_M + (damping * abs(smooth) if torque is _BRAKED else 0.0)
             pulls_rad_s.append(pull)
             torques_n_m.append(force)
         return pulls_rad_s, torques_n_m
