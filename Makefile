@@ -2,13 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: sim test lint test-system test-packaging bench firmware flash renew-recording
+.PHONY: sim test test-unit lint test-system test-packaging bench firmware flash renew-recording
 
 sim: $(VENV)/.sim
 	$(BIN)/stochd --sim --scenario demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal --timeout 240
+
+# The robot's own code, without the long walks and the training.
+test-unit: $(VENV)/.dev
+	$(BIN)/pytest -q --timeout 240 tests/control tests/devices tests/recording tests/test_architecture.py \
+		tests/test_documents.py $(addprefix tests/safety/test_,clients.py conflicts.py decisions.py properties.py)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -86,6 +86,9 @@ FAULTS: dict[str, Injection] = {
     "servo_reboot": Injection(
         _begins(lambda rig, hit: rig.bus.servos[hit.target].restart()), target="joint", lasts_s=MOMENT_S
     ),
+    "servo_trip": Injection(
+        _begins(lambda rig, hit: rig.bus.servos[hit.target].trip()), target="joint", lasts_s=MOMENT_S
+    ),
     "servo_jam": Injection(_jam, target="joint"),
     "servo_overheat": Injection(each_tick=_heat, target="joint"),
     "battery_low": _battery(lambda age_s: max(SERVO_RATED_V - DRAIN_V_S * age_s, FLAT_V)),

@@ -1,6 +1,7 @@
 """`stochd` and `stochctl` as users run them. Nothing here asserts how long anything takes."""
 
 import csv
+import itertools
 import json
 import os
 import signal
@@ -66,8 +67,8 @@ def start():
 
     yield start
     for process in processes:
-        process.kill()
-        process.communicate()
+        with process:  # closes its pipes, and waits
+            process.kill()
 
 
 @pytest.fixture
@@ -142,12 +143,10 @@ def test_a_walk_by_stochctl(start, ctl, tmp_path, private_folders):
 
 def test_a_plain_daemon_walks_the_lone_harness_by_gamepad_events(start, tmp_path):
     harness = start("python", "-m", "sim_harness", "--headless", stdout=subprocess.PIPE)
-    config = ""
-    while "[gamepad]" not in config or not config.rstrip().endswith('"'):
-        config += harness.stdout.readline()
+    config = "".join(line for line in itertools.islice(harness.stdout, 4) if "gamepad" not in line)
     os.mkfifo(tmp_path / "pad")
     pad = os.open(tmp_path / "pad", os.O_RDWR)
-    (tmp_path / "c.toml").write_text(config.partition("[gamepad]")[0] + f'[gamepad]\ndevice = "{tmp_path}/pad"\n')
+    (tmp_path / "c.toml").write_text(config + f'gamepad.device = "{tmp_path}/pad"\n')
     start("stochd", "--config", tmp_path / "c.toml")
     until(is_ready)
     second = start("stochd", "--config", tmp_path / "c.toml", "--socket", tmp_path / "s", stderr=subprocess.PIPE)

@@ -47,6 +47,7 @@ KINDS = {
     "bus_unplugged": Kind(("bus_lost",), 0.025, True, 3.0, (0.05, 2.0)),
     "servo_silent": Kind(("servo_silent",), 1.0, True, 2.5, (0.8, 2.0)),
     "servo_reboot": Kind(("servo_limp",), 0.6, True),
+    "servo_trip": Kind(("servo_limp",), 0.6, True),
     "servo_jam": Kind(may_fall=True, watch_s=3.0),  # a joint that sticks near its path hinders nothing
     "servo_overheat": Kind(("servo_overheat",), 15.0, True, 15.5),
     "battery_low": Kind(("battery_empty",), 15.0, True, 15.5),

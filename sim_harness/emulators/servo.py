@@ -115,6 +115,10 @@ class Servo:
         self.ram[register] |= bits
         self.ram[SUMMARY] |= 1 << (register - SYSTEM_ERRORS)
 
+    def trip(self) -> None:
+        """As after a moment of over-current."""
+        self.flag(MOTOR_ERRORS, 0x04)
+
     def status(self, option: int) -> int:
         """The register that a frame's OPTION selects, from before any clearing that it asks for."""
         selected = self.ram[SUMMARY + (option & 7)] if option & 7 <= 4 else 0

@@ -63,13 +63,16 @@ class Checkpoint(Model):
         return max(self.curve, key=lambda row: -np.inf if row.validation_return is None else row.validation_return)
 
     def best_policy(self) -> Policy:
+        earlier = dict(self.start.provenance)
+        ancestors = earlier.pop("refines", [])
         provenance = {
             "recipe": self.recipe.name,
             "seed": self.seed,
             "stochd": __version__,
-            "start": self.start.provenance or self.recipe.search.start,
+            "start": "policy" if earlier else self.recipe.search.start,
             "iteration": self.best.iteration,
             "validation_return": self.best.validation_return,
+            "refines": [earlier, *(ancestors if isinstance(ancestors, list) else [])] if earlier else [],
         }
         policy = self.space.policy(np.array(self.best_point))
         return policy.model_copy(update={"name": self.recipe.name, "provenance": provenance})

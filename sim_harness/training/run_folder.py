@@ -14,7 +14,7 @@ MAX_CHECKPOINT_BYTES = 32 * 1024 * 1024
 
 
 class RunFolder:
-    """Holds the folder's lock for as long as the process lives."""
+    """Locks the folder until it is closed, so that two runs never write to one."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -22,11 +22,15 @@ class RunFolder:
         self.curve_csv, self.curve_png = path / "curve.csv", path / "curve.png"
         try:
             path.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(os.open(path, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock = os.open(path, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(printable(f"{path}: another training is running there; choose another folder")) from None
         except OSError as error:
             raise InputError(printable(f"{path}: {error.strerror}; choose another folder")) from None
+
+    def close(self) -> None:
+        os.close(self._lock)
 
     def load(self) -> Checkpoint:
         return load_json(Checkpoint, self.checkpoint, MAX_CHECKPOINT_BYTES)

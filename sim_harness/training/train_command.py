@@ -4,6 +4,7 @@ import itertools
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import closing
 from pathlib import Path
 
 from sim_harness.training import ars
@@ -23,7 +24,7 @@ STARTS = ("guided", "random", "zero")
 def configure(name: str, parser: ArgumentParser) -> None:
     add = parser.add_argument
     what = parser.add_mutually_exclusive_group().add_argument
-    what("--recipe", metavar="FILE|NAME", help="`robust` (the default), `thesis`, or a TOML file")
+    what("--recipe", metavar="FILE|NAME", help="`robust` (the default), `robust-fine`, `thesis`, or a TOML file")
     what("--quick", action="store_true", help="the `quick` recipe: a visible gain in about two minutes")
     what("--resume", type=Path, metavar="DIR", help="go on with a run exactly where it stopped")
     add("--out", type=Path, metavar="DIR", help="a new folder for the run; default: runs/RECIPE-N")
@@ -35,22 +36,28 @@ def configure(name: str, parser: ArgumentParser) -> None:
 
 
 def _train(options: Namespace) -> int:
-    if options.resume:
-        if any(getattr(options, name) is not None for name in ("out", "seed", "start", "iterations")):
-            raise InputError("--resume goes on exactly as the run began; to change a run, --start from its policy")
-        if not options.resume.is_dir():
-            raise InputError(printable(f"{options.resume}: no such folder; give the folder of an earlier run"))
-        folder = RunFolder(options.resume)
-        checkpoint = folder.load()
-    else:
-        recipe, start = _recipe_and_start(options)
-    with Workers(options.workers, options.scheduler) as workers:
-        if not options.resume:
-            folder = _new_folder(options.out, recipe)
-            seed = 1 if options.seed is None else options.seed
-            print(f"training {recipe.name} with seed {seed} in {printable(str(folder.path))}", file=sys.stderr)
-            checkpoint = ars.begin(recipe, seed, start or starting_policy(recipe, seed), workers)
-        return _run(folder, checkpoint, workers)
+    return _resume(options) if options.resume else _begin(options)
+
+
+def _resume(options: Namespace) -> int:
+    if any(getattr(options, name) is not None for name in ("out", "seed", "start", "iterations")):
+        raise InputError("--resume goes on exactly as the run began; to change a run, --start from its policy")
+    if not options.resume.is_dir():
+        raise InputError(printable(f"{options.resume}: no such folder; give the folder of an earlier run"))
+    with closing(RunFolder(options.resume)) as folder, Workers(options.workers, options.scheduler) as workers:
+        return _run(folder, folder.load(), workers)
+
+
+def _begin(options: Namespace) -> int:
+    recipe, start = _recipe_and_start(options)
+    seed = 1 if options.seed is None else options.seed
+    numbered = (Path("runs", f"{recipe.name}-{number}") for number in itertools.count(1))
+    path = options.out or next(path for path in numbered if not path.exists())
+    with Workers(options.workers, options.scheduler) as workers, closing(RunFolder(path)) as folder:
+        if any(path.iterdir()):
+            raise InputError(printable(f"{path} is not empty; choose another --out, or go on with it by --resume"))
+        print(f"training {recipe.name} with seed {seed} in {printable(str(path))}", file=sys.stderr)
+        return _run(folder, ars.begin(recipe, seed, start or starting_policy(recipe, seed), workers), workers)
 
 
 def _recipe_and_start(options: Namespace) -> tuple[Recipe, Policy | None]:
@@ -68,14 +75,6 @@ def _recipe_and_start(options: Namespace) -> tuple[Recipe, Policy | None]:
             update={"limits": recipe.limits, "provenance": start.provenance or {"name": start.name}}
         )
     return recipe.model_copy(update={"search": search}), start
-
-
-def _new_folder(path: Path | None, recipe: Recipe) -> RunFolder:
-    numbered = (Path("runs", f"{recipe.name}-{number}") for number in itertools.count(1))
-    folder = RunFolder(path or next(path for path in numbered if not path.exists()))
-    if any(folder.path.iterdir()):
-        raise InputError(printable(f"{folder.path} is not empty; choose another --out, or go on with it by --resume"))
-    return folder
 
 
 def _run(folder: RunFolder, checkpoint: ars.Checkpoint, workers: Workers) -> int:

@@ -222,7 +222,7 @@ def _stored(seen: Evidence) -> Iterator[Finding]:
     if finding.level is OK and missing and status["simulated"]:
         finding = finding._replace(detail=f"nominal for {listed(missing)}, which a simulated robot may be")
     elif finding.level is OK and missing:
-        level = FAIL if "joints" in missing else WARN
+        level = WARN if missing == ["ranges"] else FAIL
         finding = Finding("calibration", level, f"not calibrated: {listed(missing)}", "run `stochctl calibrate`")
     yield finding
     policy = status["policy"]

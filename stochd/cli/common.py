@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from stochd.errors import StochdError
+from stochd.errors import StochdError, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,4 +36,6 @@ def run(program: str, command: Callable[[], int | None]) -> int:
         return 130
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"{program}: {printable(str(error))}; check the path, its permissions and the disk", file=sys.stderr)
     return 1

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 
+from stochd import paths
 from stochd.cli.common import CONVENTION_HELP, OVERSPEED_HELP
-from stochd.client import Client, running_daemons
+from stochd.client import Client, NotRunningError
 from stochd.errors import StochdError
 
 TYPE_CHECKING = False
@@ -35,15 +36,19 @@ def configure(name: str, parser: ArgumentParser) -> None:
 
 def stop_everything(socket: str | None, release: bool) -> int:
     """Without a socket, every daemon stops: this is no time to ask which was meant."""
-    failed = False
-    for path in [socket] if socket else running_daemons():
+    stopped = failed = False
+    for path in [socket] if socket else paths.known_sockets():
         try:
             with Client(path) as robot:
                 robot.estop(release)
             print(f"{'braked' if release else 'stopped'} ({path}); run `stochctl reset` to go on")
+            stopped = True
         except StochdError as error:
-            print(f"stochctl: {error}", file=sys.stderr)
-            failed = True
+            if socket or not isinstance(error, NotRunningError):
+                print(f"stochctl: {error}", file=sys.stderr)
+                failed = True
+    if not (stopped or failed):
+        raise NotRunningError("stochd is not running, so nothing was stopped; use the servos' power switch")
     return int(failed)
 
 
@@ -59,9 +64,7 @@ def _drive(options: Namespace) -> None:
     with Client(options.socket) as robot:
         allowed = robot.drive(*asked, for_s=options.for_s, wait=False)
         if allowed != asked:
-            print(
-                "clamped to the policy's limits: vx {:g} m/s, vy {:g} m/s, wz {:g} rad/s".format(*allowed), flush=True
-            )
+            print("clamped to the limits: vx {:g} m/s, vy {:g} m/s, wz {:g} rad/s".format(*allowed), flush=True)
         robot.await_drive()
 
 

@@ -41,6 +41,7 @@ REST_GYRO_RAD_S = 0.04
 REST_ACCEL_M_S2 = 0.6
 BIAS_DRIFT_RAD_S = 0.01  # a larger change between two rests is a slow turn
 BIAS_GAIN = 0.3
+MAX_CONTRARY_RESTS = 4  # in a row; then it is the bias that was measured during a slow turn
 
 
 @dataclass(slots=True)
@@ -85,6 +86,7 @@ class Attitude:
     gyro_outliers: int = 0
     quaternion_outliers: int = 0
     bias_rad_s: Vec3 = (0.0, 0.0, 0.0)
+    contrary_rests: int = 0
     levelling_rad_s: tuple[float, float] = (0.0, 0.0)
     jump_rad: Vec3 = (0.0, 0.0, 0.0)  # hides a restart: roll and pitch fade out, and yaw stays
     rest: Rest = field(default_factory=Rest)
@@ -155,10 +157,13 @@ class Attitude:
         self.chip_to_world = normalised(multiply(correction, predicted))
 
     def _learn_from_rest(self) -> None:
-        if self.ready:
-            if dist(self.rest.gyro_rad_s, self.bias_rad_s) < BIAS_DRIFT_RAD_S:
+        agrees = dist(self.rest.gyro_rad_s, self.bias_rad_s) < BIAS_DRIFT_RAD_S
+        self.contrary_rests = 0 if agrees else self.contrary_rests + 1
+        if self.ready and self.contrary_rests < MAX_CONTRARY_RESTS:
+            if agrees:
                 self.bias_rad_s = _toward(self.bias_rad_s, self.rest.gyro_rad_s, BIAS_GAIN)
         elif abs(hypot(*self.rest.accel_m_s2) - GRAVITY_M_S2) < 0.25 * GRAVITY_M_S2:
+            self.contrary_rests = 0
             # The up vector in the chip's axes is the chip's own normal in the world, seen the other way.
             self._restart(inverse(from_rpy(*tilt_of_normal(*self.rest.accel_m_s2), 0.0)))
             self.bias_rad_s, self.levelling_rad_s = self.rest.gyro_rad_s, (0.0, 0.0)

@@ -15,6 +15,7 @@ IMU_LOST_S = 1.5  # one blocked I2C transfer takes 1 s to time out
 IMU_START_S = 5.0
 STALL_S = 0.25
 ENGAGE_S = 2.5
+LOWER_S = 2.5
 
 Condition = tuple[str, str]  # a name in `FAULTS`, and its detail
 
@@ -47,8 +48,10 @@ def _servos(state: State, inputs: Inputs) -> Iterator[Condition]:
         yield "servo_limp", joint_names(telemetry.went_limp)
     if telemetry.jammed:
         yield "servo_jammed", joint_names(telemetry.jammed)
-    if modes.activity is Activity.ENGAGING and modes.elapsed_s > ENGAGE_S:
+    if modes.activity is Activity.ENGAGING and modes.elapsed_s > ENGAGE_S and modes.goal is not Event.SIT:
         yield "engage_failed", joint_names(telemetry.not_yet(Torque.POWERED, modes.elapsed_s))
+    if modes.activity is Activity.LOWERING and modes.elapsed_s > LOWER_S:
+        yield "sit_blocked", ""
     if telemetry.heat_level:
         name = ("servo_warm", "servo_hot", "servo_overheat")[telemetry.heat_level - 1]
         yield name, f"{JOINTS[telemetry.hottest]} is at {telemetry.servos[telemetry.hottest].heat_c:.0f} °C"

@@ -1,12 +1,13 @@
 """One step from inputs to outputs. The daemon, the trainer and replay all call it."""
 
 from collections.abc import Sequence
+from math import inf
 
 from stochd.control.calibration import NOMINAL_RANGES, Calibration
 from stochd.control.conditions import IMU_LATE_S, find_conditions
 from stochd.control.legs import Legs
 from stochd.control.modes import AT_REST, POWER, TROTTING, UNPOWERED, Activity
-from stochd.control.policy import Policy
+from stochd.control.policy import CommandLimits, Policy
 from stochd.control.poses import LOW_HEIGHT_M
 from stochd.control.ranging import BACK, FRONT, STALE_S
 from stochd.control.robot import Vec3
@@ -18,6 +19,7 @@ from stochd.control.steering import STILL, clamp_command
 from stochd.control.supervisor import Supervisor
 
 SLOW_SHARE = 0.6
+CAUTIOUS_M_S = 0.4  # no real robot has walked yet, and faster gaits lean hard on the speed limit
 
 
 class Controller:
@@ -29,6 +31,8 @@ class Controller:
         self.legs = Legs(config.joints, self.state)
         self.supervisor = Supervisor(config, calibration, self.state, self.legs)
         self._range_wiring = calibration.ranges or NOMINAL_RANGES
+        self._top_speed_m_s = config.motion.top_speed_m_s or (inf if calibration.simulated else CAUTIOUS_M_S)
+        self._capped = self._cap(self.state.stride.policy)
 
     @property
     def mode(self) -> Mode:
@@ -38,6 +42,13 @@ class Controller:
     def policy(self) -> Policy:
         """The one most recently accepted, which may still be blending in."""
         return self.state.stride.queued or self.state.stride.policy
+
+    @property
+    def limits(self) -> CommandLimits:
+        """Those of the policy that walks, within the config's top speed."""
+        if self._capped[0] is not self.state.stride.policy:
+            self._capped = self._cap(self.state.stride.policy)
+        return self._capped[1]
 
     def step(self, inputs: Inputs) -> Outputs:
         self.observe(inputs)
@@ -64,6 +75,10 @@ class Controller:
         self.legs.advance(feedback)
         joints = self.state.joints
         return Outputs(POWER.get(self.state.modes.activity, Power.KEEP), joints.targets_rad, joints.skipped)
+
+    def _cap(self, policy: Policy) -> tuple[Policy, CommandLimits]:
+        speeds = {name: min(value, self._top_speed_m_s) for name, value in policy.limits if name.endswith("_m_s")}
+        return policy, policy.limits.model_copy(update=speeds)
 
     def _estimate_slope(self, inputs: Inputs) -> None:
         state = self.state
@@ -102,7 +117,7 @@ class Controller:
         state.stride.observation = [*history, roll_rad, pitch_rad, yaw_error_rad, *state.slope.rad]
 
     def _wanted(self, inputs: Inputs) -> Vec3:
-        state, limits = self.state, self.state.stride.policy.limits
+        state, limits = self.state, self.limits
         vx, vy, turn = clamp_command(state.sticks.command(inputs.pad, limits) or inputs.drive or STILL, limits)
         if state.alerts.slow():
             vx, vy, turn = vx * SLOW_SHARE, vy * SLOW_SHARE, turn * SLOW_SHARE

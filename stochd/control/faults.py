@@ -25,6 +25,7 @@ class Fault(NamedTuple):
     response: Response
     cause: str  # {} takes the detail
     remedy: str
+    repeats: bool = False  # it acts again while latched; the others let the operator sit the robot down
 
 
 _RESET = "then run `stochctl reset`"
@@ -32,22 +33,25 @@ _PRESS = "centre the sticks, and press walk"
 
 # fmt: off
 FAULTS = {
-    "estop": Fault(Response.FREEZE, "the operator pressed the emergency stop", f"make the area safe, {_RESET}"),
-    "released": Fault(Response.BRAKE, "the operator braked the servos", f"set the robot upright, {_RESET}"),
-    "fallen": Fault(Response.BRAKE, "the body tilted past {}°", f"set the robot upright, {_RESET}"),
+    "estop": Fault(Response.FREEZE, "the operator pressed the emergency stop", f"make the area safe, {_RESET}", True),
+    "released": Fault(Response.BRAKE, "the operator braked the servos", f"set the robot upright, {_RESET}", True),
+    "fallen": Fault(Response.BRAKE, "the body tilted past {}°", f"set the robot upright, {_RESET}", True),
     "picked_up": Fault(Response.HALT, "the feet left the ground while stepping", f"put it down, {_RESET}"),
     "bus_lost": Fault(Response.FREEZE, "{}", f"check the adapter, its cables and the servos' power, {_RESET}"),
     "servo_silent": Fault(Response.HALT, "no answer from {}", f"check the servo's cable and id, {_RESET}"),
-    "servo_limp": Fault(Response.HALT, "{} lost torque, as after a reboot", f"check its power cable, {_RESET}"),
+    "servo_limp": Fault(Response.HALT, "{} rebooted or tripped its protection, and lost torque",
+                        f"check its power cable and its load, {_RESET}"),
     "servo_jammed": Fault(Response.HALT, "{} does not follow its target", f"free the joint, {_RESET}"),
-    "engage_failed": Fault(Response.HALT, "{} did not take torque", f"run `stochctl doctor`, {_RESET}"),
+    "engage_failed": Fault(Response.HALT, "{} did not take torque", f"run `stochctl doctor`, {_RESET}", True),
+    "sit_blocked": Fault(Response.HALT, "the belly did not reach the ground, so the torque stays on",
+                         "support the body, and run `stochctl estop --release`", True),
     "servo_warm": Fault(Response.WARN, "{}", "let the robot rest soon"),
     "servo_hot": Fault(Response.SLOW, "{}, so the robot walks slowly", "let it sit and cool"),
     "servo_overheat": Fault(Response.SIT, "{}, near its cut-off", f"let it cool on level ground, {_RESET}"),
     "battery_weak": Fault(Response.WARN, "the battery is at {} V", "charge it soon"),
     "battery_low": Fault(Response.SLOW, "the battery is at {} V, so the robot walks slowly", "charge it now"),
     "battery_empty": Fault(Response.SIT, "the battery is down to {} V", f"charge or change it, {_RESET}"),
-    "imu_late": Fault(Response.WARN, "the IMU missed samples", "check its wires, and use software I2C"),
+    "imu_late": Fault(Response.SLOW, "the IMU missed samples", "check its wires, and use software I2C"),
     "imu_lost": Fault(Response.EASE, "the IMU {}", f"check its wires and power, keep the robot still, {_RESET}"),
     "range_doubted": Fault(Response.WARN, "no believable range from {}", "clean the sensor and check its wires"),
     "ranges_lost": Fault(Response.SLOW, "the ranges span no plane, so the robot walks slowly by feel",

@@ -66,7 +66,7 @@ _ROWS: dict[Activity, dict[tuple[Event, ...], Activity]] = {
     _A.CROUCHING: {(_E.DONE,): _A.CROUCHED, _UP: _A.GATHERING, _STOP: _A.HOLDING},
     _A.CROUCHED: {_UP: _A.GATHERING, (_E.SIT,): _A.LOWERING, _STOP: _A.HOLDING},
     _A.HOLDING: {(*_UP, *_DOWN): _A.ENGAGING, (_E.UNPOWERED,): _A.LIMP},
-    _A.BRAKED: {(*_UP, _E.SIT): _A.ENGAGING},
+    _A.BRAKED: {(*_UP, _E.SIT): _A.ENGAGING, (_E.UNPOWERED,): _A.LIMP},
 }  # fmt: skip
 TRANSITIONS = {
     activity: {event: then for events, then in row.items() for event in events} | {_E.BRAKE: _A.BRAKED}

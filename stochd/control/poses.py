@@ -12,6 +12,7 @@ from stochd.control.rotations import clamp
 STAND_HEIGHT_M = 0.21
 CROUCH_HEIGHT_M = 0.12
 LOW_HEIGHT_M = 0.08  # below this, the belly may be on the ground
+DOWN_HEIGHT_M = 0.05  # the belly is 0.029 below the hips
 FOOT_OUT_M = LEG_OFFSET_M + 0.038  # narrower, the hip's limit keeps the belly off the ground
 MOVE_SPEED_M_S = 0.16
 _STEEPEST_RAD = 0.7
@@ -38,6 +39,11 @@ def planted_feet(feet: Sequence[Vec3], ground_z_m: Sequence[float]) -> list[Vec3
 
 def is_low(feet: Sequence[Vec3]) -> bool:
     return feet[0][2] + feet[1][2] + feet[2][2] + feet[3][2] > -4 * LOW_HEIGHT_M
+
+
+def is_down(joints_rad: Sequence[float]) -> bool:
+    """No leg props the body up by more than it could fall unharmed."""
+    return all(z_m > -DOWN_HEIGHT_M for _, _, z_m in foot_positions(joints_rad))
 
 
 def ease(fraction: float) -> float:

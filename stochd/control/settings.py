@@ -21,7 +21,7 @@ class BusSettings(Model):
 class ImuSettings(Model):
     device: Device = "/dev/i2c-3"  # software I2C, since the Pi's controller mishandles clock stretching
     address: Annotated[int, Field(ge=0x08, le=0x77)] | None = None  # None tries each known chip's
-    mounting_rpy_deg: tuple[Degrees, Degrees, Degrees] = (0.0, 0.0, 0.0)  # until it is calibrated
+    mounting_rpy_deg: tuple[Degrees, Degrees, Degrees] | None = None  # until it is calibrated
 
 
 class RangeSettings(Model):
@@ -56,6 +56,7 @@ class JointSettings(Model):
 
 
 class MotionSettings(Model):
+    top_speed_m_s: float | None = Field(None, ge=0.05, le=1.5)  # None: cautious on a robot, and none in simulation
     acceleration_m_s2: float = Field(0.8, ge=0.1, le=3)
     turn_acceleration_rad_s2: float = Field(2.0, ge=0.2, le=10)
     slope_from: Literal["ranges", "feet"] = "ranges"  # the feet also stand in for lost ranges

@@ -67,7 +67,7 @@ class State:
 
 
 def first_state(config: Config, calibration: Calibration, policy: Policy, damaged: str | None = None) -> State:
-    mounting_deg = calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg
+    mounting_deg = calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg or (0.0, 0.0, 0.0)
     return State(Stride(policy, damaged=damaged), Attitude(inverse(from_rpy(*map(radians, mounting_deg)))))
 
 

@@ -3,10 +3,11 @@
 from math import radians
 
 from stochd.control.calibration import Calibration
-from stochd.control.conditions import IMU_START_S
+from stochd.control.conditions import ENGAGE_S, IMU_LATE_S, IMU_START_S
 from stochd.control.faults import FAULTS, Notice, Response, notice
 from stochd.control.legs import Legs
 from stochd.control.modes import AT_REST, UNPOWERED, Activity, Event
+from stochd.control.poses import is_down
 from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.control.signals import Inputs, Request, Torque
@@ -16,6 +17,7 @@ from stochd.control.sticks import is_centred
 
 BELLY_DWELL_S = 0.3  # the servos lag, so the belly lands after the targets do
 BUS_START_S = 1.0  # until then, a bus that has not answered is no news
+MAX_SILENT_TO_SIT = 2
 CROUCH_MARGIN_RAD = radians(2)  # so that noise does not lower a crouched robot
 
 _GOALS = {Request.STAND: Event.STAND, Request.WALK: Event.WALK, Request.SIT: Event.SIT}
@@ -28,6 +30,9 @@ class Supervisor:
         self._state, self._legs = state, legs
         self._crouch_slope_rad = radians(config.safety.crouch_slope_deg)
         self._joints_known = calibration.joints is not None or calibration.simulated
+        self._mounting_known = calibration.simulated or bool(
+            calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg
+        )
         # What the latest tick found.
         self.conditions: dict[str, str] = {}
         self.news: list[Notice] = []
@@ -78,6 +83,10 @@ class Supervisor:
             return str(notice("policy_damaged", state.stride.damaged))
         if not self._joints_known:
             return "the joints are not calibrated; run `stochctl calibrate`"
+        if request is Request.WALK and not self._mounting_known:
+            return "the IMU's mounting is not known; run `stochctl calibrate imu`"
+        if sitting and len(state.telemetry.silent) > MAX_SILENT_TO_SIT:
+            return "too many servos are silent to lower the body level; support it, and run `stochctl estop --release`"
         if not sitting and not state.attitude.ready:
             return "the IMU is not ready; keep the robot still for a second"
         if state.joints.targets_rad is None or state.modes.activity is Activity.HOLDING:
@@ -104,7 +113,10 @@ class Supervisor:
         elif request is Request.SHUTDOWN:
             state.shutting_down = True
             # After a hard stop nobody knows what is in the way, so the robot stays as it is.
-            if state.alerts.hardest_latched() <= Response.SIT and self._answer(Request.SIT):
+            free_to_sit = state.alerts.hardest_latched() <= Response.SIT and state.modes.activity not in UNPOWERED
+            if not free_to_sit:
+                state.modes.goal = state.modes.goal if state.modes.goal is Event.SIT else None
+            elif self._answer(Request.SIT):
                 self._stop(Event.HALT)
         return None
 
@@ -127,7 +139,8 @@ class Supervisor:
         elif state.alerts.warn(name, detail):
             self.news.append(notice(name, detail))
         if response is Response.STAND:
-            state.modes.goal = Event.STAND
+            if self.wants_to_walk:  # a harder response on this tick may have changed the goal
+                state.modes.goal = Event.STAND
             if name == "loop_stalled":
                 state.steering.command = STILL  # the body has already stopped, so there is no speed to shed
         elif name == "servo_silent":
@@ -143,8 +156,8 @@ class Supervisor:
         news = state.alerts.latch(name, detail)
         if news:
             self.news.append(notice(name, detail))
-        elif name not in ("estop", "released", "fallen"):
-            return  # the operator may sit the robot down while a fault lasts
+        elif not FAULTS[name].repeats:
+            return
         if response in _REFLEXES:
             self._stop(_REFLEXES[response])
             if name == "servo_jammed" and hardest < Response.FREEZE:
@@ -167,6 +180,8 @@ class Supervisor:
             self._fire(Event.POWERED)
         elif modes.activity is Activity.HOLDING and not state.telemetry.any_powered():
             self._fire(Event.UNPOWERED)
+        elif modes.activity is Activity.BRAKED and not (self._joints_known or state.alerts.latched):
+            self._fire(Event.UNPOWERED)  # it cannot sit, so the brake must end with a power cycle
         if modes.goal is Event.SIT:
             self._go_down()
         elif modes.goal is not None:
@@ -180,7 +195,8 @@ class Supervisor:
         """Torque is released only on ground that is known to be level. A starting IMU is waited for."""
         state, attitude = self._state, self._state.attitude
         margin_rad = CROUCH_MARGIN_RAD if state.modes.activity is Activity.CROUCHED else 0.0
-        if attitude.ready and state.slope.steepness_rad <= self._crouch_slope_rad - margin_rad:
+        known = attitude.ready and attitude.age_s <= IMU_LATE_S
+        if known and state.slope.steepness_rad <= self._crouch_slope_rad - margin_rad:
             self._fire(Event.SIT)
         elif attitude.ready or attitude.age_s > IMU_START_S or not self.at_rest:
             self._fire(Event.CROUCH)
@@ -191,13 +207,14 @@ class Supervisor:
             case Activity.STEPPING:
                 return False
             case Activity.ENGAGING:
-                return not state.telemetry.not_yet(Torque.POWERED, within_s=modes.elapsed_s - TICK_S)
+                makes_do = modes.goal is Event.SIT and modes.elapsed_s > ENGAGE_S  # with the servos that work
+                return makes_do or not state.telemetry.not_yet(Torque.POWERED, within_s=modes.elapsed_s - TICK_S)
             case Activity.RELEASING:
                 return not state.telemetry.not_yet(Torque.FREE, within_s=modes.elapsed_s)
             case Activity.SLOWING:
                 return state.steering.command == STILL
             case Activity.LOWERING:
-                return self._legs.move_is_done(BELLY_DWELL_S)
+                return self._legs.move_is_done(BELLY_DWELL_S) and is_down(state.telemetry.angles_rad())
             case _:
                 return self._legs.move_is_done()
 

@@ -64,7 +64,10 @@ class Telemetry:
         return [servo.reading.goal_rad if servo.reading else 0.0 for servo in self.servos]
 
     def any_powered(self) -> bool:
-        return any(servo.reading and servo.reading.torque is Torque.POWERED for servo in self.servos)
+        """A silent servo's last reading stands only while the whole bus is in doubt."""
+        dead = () if self.bus_silent or self.bus_returning else self.silent
+        readings = [servo.reading for joint, servo in enumerate(self.servos) if joint not in dead]
+        return any(reading and reading.torque is Torque.POWERED for reading in readings)
 
     def not_yet(self, torque: Torque, within_s: float) -> list[int]:
         """The answering servos that have not reported this torque within the last so many seconds."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 BROADCAST = 255
 CLEAR_STATUS = 0x80
+TRIPPED = 0x03  # in a reply's status: a latched system or motor error, which by default cuts the power
 POSITION_LIMIT_CDEG = 32_000
 _REPLY_BIT = 0x80
 
@@ -26,9 +27,7 @@ class Command(IntEnum):
 
 class Register(IntEnum):
     ID = 0x00
-    BAUD = 0x01
     MODE = 0x28
-    TRAJECTORY = 0x29
     GOAL = 0x2A
     GAIN_PRESET = 0x5C
 
@@ -62,6 +61,7 @@ class Status(NamedTuple):
     motor_cdeg: int
     current_ma: int
     supply_mv: int
+    tripped: bool
 
 
 _STATUS = struct.Struct("<BBhh22xhhhH")
@@ -113,7 +113,7 @@ def find_reply(received: bytes, request: Request) -> Reply | None:
 
 
 def decode_status(reply: Reply) -> Status:
-    return Status(*_STATUS.unpack(reply.data))
+    return Status._make((*_STATUS.unpack(reply.data), bool(reply.status & TRIPPED)))
 
 
 def wire_s(size: int, baud: int) -> float:

@@ -86,4 +86,5 @@ CHIPS = (
     _mpu("MPU-6500", 0x70, _ACCEL_LOW_PASS),
     _mpu("MPU-9250", 0x71, _ACCEL_LOW_PASS),
     _mpu("MPU-9255", 0x73, _ACCEL_LOW_PASS),
+    _mpu("MPU-6515", 0x74, _ACCEL_LOW_PASS),
 )

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import os
 import queue
 import termios
 import threading
@@ -47,7 +48,13 @@ class TtyPort:
         return self._serial.read(_READ_BYTES)
 
     def write(self, data: bytes) -> None:
-        self._serial.write(data)
+        # pyserial's own write spins for as long as a stalled adapter's buffer stays full.
+        with contextlib.suppress(BlockingIOError):
+            if os.write(self.fileno(), data) == len(data):
+                return
+        with contextlib.suppress(termios.error):
+            self._serial.reset_output_buffer()  # or the old targets would play when it recovers
+        raise OSError(errno.ENOBUFS, "it takes no more bytes")
 
     def close(self) -> None:
         self._serial.close()

@@ -27,7 +27,6 @@ MAX_RECEIVED_BYTES = 512
 MAX_ERRANDS = 64
 ENGAGE_TOLERANCE_CDEG = 200  # a limp leg may sag while it is being set up
 
-_TORQUE = {RunMode.NORMAL.value: Torque.POWERED, RunMode.HOLD.value: Torque.BRAKED}
 _BROADCASTS = {
     Power.RELEASE: b3m.write({b3m.BROADCAST: bytes([RunMode.FREE])}, Register.MODE),
     Power.BRAKE: b3m.write({b3m.BROADCAST: bytes([RunMode.HOLD])}, Register.MODE),
@@ -186,7 +185,7 @@ class ServoBus:
         return ServoReading(
             joint,
             now_s,
-            _TORQUE.get(status.mode & 0x0F, Torque.FREE),
+            _torque(status),
             sign * (status.goal_cdeg - zero_cdeg) * _RAD_PER_CDEG,
             sign * (status.position_cdeg - zero_cdeg) * _RAD_PER_CDEG,
             status.current_ma / 1000,
@@ -212,10 +211,10 @@ class ServoBus:
 
     def _engage(self, joint: int, found: b3m.Status) -> Generator[_Question, Reply | None, None]:
         """Power one servo where it is. A step that fails ends the attempt, and the next rotation tries again."""
-        if found.mode & 0x0F == RunMode.NORMAL:
+        if _torque(found) is Torque.POWERED:
             return  # it bears weight, and Free would drop it
         servo_id = self._wiring[joint][0]
-        unpowered = RunMode.HOLD if found.mode & 0x03 == RunMode.HOLD else RunMode.FREE
+        unpowered = RunMode.FREE if found.mode & 0x03 == RunMode.FREE else RunMode.HOLD
         for address, data, option in (
             (Register.MODE, bytes([unpowered, 0]), 0),  # position control, and no trajectory of its own
             (Register.GAIN_PRESET, bytes([0]), b3m.CLEAR_STATUS),
@@ -229,6 +228,13 @@ class ServoBus:
         if reply and self._power is Power.ENGAGE and _is_set_to_stay(b3m.decode_status(reply), unpowered):
             yield _Question(b3m.write({servo_id: bytes([RunMode.NORMAL])}, Register.MODE), joint)
             yield self._status_reads[joint]
+
+
+def _torque(status: b3m.Status) -> Torque:
+    """A servo that has tripped its own protection may keep its mode, and still give way."""
+    if status.mode & 0x0F == RunMode.NORMAL and not status.tripped:
+        return Torque.POWERED
+    return Torque.BRAKED if status.mode & 0x03 == RunMode.HOLD else Torque.FREE
 
 
 def _is_set_to_stay(status: b3m.Status, mode: RunMode) -> bool:

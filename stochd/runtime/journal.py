@@ -6,6 +6,7 @@ import logging.handlers
 import os
 import queue
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from stochd import paths
@@ -108,6 +109,7 @@ class Watchdog:
         except ImportError:
             raise DeviceError("the service needs systemd-python; run `sudo apt install python3-systemd`") from None
         self._daemon, self._notify = daemon, notify
+        self._thread = ThreadPoolExecutor(1)  # its own, so that a slow disk or adapter cannot get the daemon killed
 
     @staticmethod
     def is_wanted() -> bool:
@@ -119,4 +121,4 @@ class Watchdog:
             missing = [name for name, device in devices(daemon).items() if not device["ok"]]
             waiting = f" (waiting for: {', '.join(missing)})" if missing else ""
             line = f"{daemon.controller.mode}{waiting}: {why_not_moving(daemon) or 'moving'}"
-            daemon.background.submit(self._notify, f"READY=1\nWATCHDOG=1\nSTATUS={line}")
+            self._thread.submit(self._notify, f"READY=1\nWATCHDOG=1\nSTATUS={line}")

@@ -80,7 +80,7 @@ class Operations:
                 controller.supervisor.obstacle(Request.WALK) or "the robot is not walking; run `stochctl walk` first"
             )
             raise RefusedError(f"cannot drive: {reason}")
-        velocity = clamp_command((message.vx_m_s, message.vy_m_s, message.wz_rad_s), controller.policy.limits)
+        velocity = clamp_command((message.vx_m_s, message.vy_m_s, message.wz_rad_s), controller.limits)
         daemon.drive = Drive(velocity, daemon.clock() + message.for_s, client)
         return {"velocity": velocity}
 

@@ -29,6 +29,6 @@ def simulated_hardware(config: Config, link: HarnessLink) -> Hardware:
 
 def report_of(daemon: Daemon) -> Report:
     controller = daemon.controller
-    state, limits = controller.state, controller.state.stride.policy.limits
+    state, limits = controller.state, controller.limits
     full_sticks = (limits.forward_m_s, limits.backward_m_s, limits.sideways_m_s, limits.turn_rad_s)
     return Report(is_ready(daemon), controller.mode.value, state.slope.rad, full_sticks, state.steering.command)

@@ -37,7 +37,7 @@ def status(daemon: Daemon) -> Status:
             "name": policy.name if usable else None,
             "sha256": policy.sha256 if usable else None,
             "knee": policy.gait.knee,
-            "limits": policy.limits.model_dump(),
+            "limits": controller.limits.model_dump(),
         },
         "calibrated": {
             "joints": calibration.joints is not None,
@@ -67,7 +67,10 @@ def devices(daemon: Daemon) -> dict[str, DeviceStatus]:
     found = {
         "bus": (None if telemetry.silent or telemetry.bus_silent else f"{answering} servos", bus_problem),
         "imu": (daemon.imu.chip, daemon.imu.problem),
-        "ranges": ("Arduino" if daemon.ranges.latest else None, daemon.ranges.problem),
+        "ranges": (
+            f"Arduino, {daemon.ranges.missed_frames} frames lost" if daemon.ranges.latest else None,
+            daemon.ranges.problem,
+        ),
         "gamepad": (pad.identity.name if pad else None, daemon.gamepad.link.problem),
     }
     return {

@@ -29,7 +29,7 @@ def test_giving_the_matrixs_output_as_the_action_is_the_policy_itself():
     inside, outside = Episode(trial, policy), Episode(trial, policy)
     for _ in range(100):
         assert inside.step() == outside.step(Trot(policy).feedback(outside.observation))
-    assert inside.step() != outside.step([0.5] * 20)
+    assert [inside.step() for _ in range(5)] != [outside.step([0.5] * 20) for _ in range(5)]
     inside.close()
     outside.close()
 

@@ -1,0 +1,106 @@
+"""Faults that meet each other, or meet a request to sit."""
+
+import os
+
+import pytest
+
+from stochd.control.attitude import Attitude
+from stochd.control.calibration import NOMINAL_JOINTS, Calibration
+from stochd.control.modes import Activity
+from stochd.control.signals import ImuSample, Torque
+from stochd.devices.serial_ports import open_port
+from tests.safety.puppet import Puppet, puppet
+from tests.safety.robot import Robot
+
+
+class Stubborn(Puppet):
+    """One servo never takes torque."""
+
+    def tick(self, *requests, **inputs):
+        super().tick(*requests, **inputs)
+        self.torques[0] = Torque.FREE
+        return self
+
+
+def test_a_tripped_servo_halts_the_robot_and_is_powered_again_by_stand():
+    events = [{"at_s": 0, "do": "walk"}, {"at_s": 3, "do": "fault", "name": "servo_trip", "joint": "fl_abd"}]
+    events += [{"at_s": 3.6, "do": "reset"}, {"at_s": 3.8, "do": "stand"}]
+    with Robot(event=events) as robot:
+        robot.run_to(3.55)
+        assert robot.faults == ["servo_limp"] and robot.servos.output[0] == 0
+        robot.run_to(5.5)
+        assert robot.activity is Activity.STANDING and robot.servos.output[0] == 1
+
+
+def test_a_mild_stop_does_not_undo_a_halt_on_the_same_tick():
+    robot = puppet("walk")
+    while 2 * (robot.ticks + 1) % 12:
+        robot.tick()
+    robot.torques[0], robot.pad = Torque.FREE, None
+    robot.wait(2)
+    assert robot.faults == ["servo_limp"] and robot.activity is Activity.HOLDING
+
+
+def test_it_sits_with_a_servo_that_takes_no_torque():
+    robot = Stubborn().wait(1.1).tick("stand").wait(3)
+    assert robot.faults == ["engage_failed"]
+    assert robot.tick("sit").wait(4).activity is Activity.LIMP
+
+
+def test_torque_stays_on_while_a_leg_props_the_body_up():
+    robot = puppet("stand")
+    robot.jammed = (2,)
+    robot.tick("sit").wait(2).tick("sit").wait(4)
+    assert "sit_blocked" in robot.faults and set(robot.torques) == {Torque.POWERED}
+
+
+def test_half_a_robot_is_not_lowered():
+    robot = puppet("stand")
+    robot.silent = range(6, 12)
+    assert "too many servos are silent" in robot.wait(2).ask("sit")
+
+
+def test_a_dead_servo_does_not_count_as_powered_for_ever():
+    robot = puppet("stand").tick("sit").wait(1.45)
+    robot.silent = (0,)
+    assert robot.wait(1).tick("sit").wait(3).activity is Activity.LIMP and robot.torques[0] is Torque.POWERED
+
+
+def test_without_the_imu_the_ground_is_not_taken_for_level():
+    robot = puppet("stand")
+    robot.imu_setups = 0
+    assert robot.wait(2).tick("sit").wait(4).activity is Activity.CROUCHED
+
+
+def test_stopping_the_daemon_leaves_a_braked_robot_alone():
+    robot = puppet("stand").tick("release").wait(0.2).tick("reset").tick("shutdown").wait(1)
+    assert set(robot.torques) == {Torque.BRAKED}
+
+
+def test_an_uncalibrated_robot_is_not_left_braked_for_good():
+    assert Puppet(Calibration()).wait(1.1).tick("release").wait(0.2).tick("reset").wait(0.2).activity is Activity.LIMP
+
+
+def test_a_real_robot_walks_only_with_a_known_imu_and_then_cautiously():
+    assert "calibrate imu" in Puppet(Calibration(joints=NOMINAL_JOINTS)).wait(1.1).ask("walk")
+    robot = Puppet(Calibration(joints=NOMINAL_JOINTS, imu_mounting_rpy_deg=(0, 0, 0))).wait(1.1)
+    robot.drive = (0.6, 0.0, 0.0)
+    assert robot.tick("walk").wait(4).state.steering.command == (0.4, 0, 0)
+
+
+def test_a_gyro_bias_measured_during_a_slow_tilt_is_put_right_at_rest():
+    attitude = Attitude()
+    for tick in range(400):
+        attitude.update(ImuSample(tick / 100, (0, 0.05 * (tick < 45), 0), (0, 0, 9.81), None, 1), legs_still=True)
+    assert attitude.rpy_rad[1] == pytest.approx(0, abs=0.002)
+
+
+def test_a_stalled_adapter_is_an_error_and_not_a_hang():
+    master, slave = os.openpty()
+    port = open_port(os.ttyname(slave), 1_500_000, "")
+    with pytest.raises(OSError, match="no more bytes"):
+        for _ in range(100_000):
+            port.write(bytes(42))
+    port.close()
+    os.close(master)
+    os.close(slave)
