@@ -97,8 +97,10 @@ def _describe(model: type[Model], detail: ErrorDetails) -> str:
         return f"{path}: unknown key; {suggestion(str(last), known)}"
     cause = "missing" if detail["type"] == "missing" else detail["msg"].removeprefix("Value error, ")
     cause = cause[:1].lower() + cause[1:300]
-    if last == "version" and detail["type"] == "literal_error":
+    if last == "version" and detail["type"] == "literal_error" and isinstance(detail["input"], int):
         cause = f"this stochd reads version {detail['ctx']['expected']}; upgrade stochd"
+    if detail["type"] == "string_pattern_mismatch":
+        cause = "holds a character that is not allowed here; keep to letters, digits and plain punctuation"
     if isinstance(detail["input"], str | int | float):
         cause += f" (found {repr(detail['input'])[:40]})"
     return f"{path}: {cause}" if path else cause

@@ -70,7 +70,7 @@ def _start(options: argparse.Namespace) -> None:
         service = Service(store, listener, policy)
         if options.sim:
             from sim_harness.launch import Harness
-            from sim_harness.session import run_simulation
+            from sim_harness.simulation import run_simulation
 
             harness = Harness(options.scenario, options.headless, options.lockstep, options.trace, options.video)
             run_simulation(service, config, harness, options.lockstep)
