@@ -15,7 +15,7 @@ FOOT_LINKS = [4 * leg + 3 for leg in range(4)]
 FOOT_KG = 0.005  # of the shank's mass
 PAYLOAD_SIZE_M = (0.15, 0.1, 0.04)
 
-_BODY_RGBA, _LEG_RGBA, _DARK_RGBA = "0.95 0.55 0.15 1", "0.85 0.87 0.9 1", "0.2 0.22 0.25 1"
+_BODY_RGBA, _LEG_RGBA, _DARK_RGBA = "0.95 0.55 0.15 1", "0.25 0.45 0.75 1", "0.2 0.22 0.25 1"
 
 
 def load_robot(client: int, build: Build) -> int:
