@@ -46,6 +46,6 @@ def test_the_simulator_works_from(environment, route):
     if route == "wheel":
         assert run(environment, "venv/bin/pip", "wheel", "--no-deps", ROOT).returncode == 0
     source = next(environment.glob("*.whl")) if route == "wheel" else ROOT
-    install(environment, f"stochd[sim] @ git+{ROOT.as_uri()}" if route == "git" else f"{source}[sim]")
+    install(environment, f"stochd[sim] @ git+file://localhost{ROOT}" if route == "git" else f"{source}[sim]")
     result = run(environment, "venv/bin/stochd", "--sim", "--headless", "--lockstep", "--scenario", "short.toml")
     assert "upright in mode walk" in result.stdout, result.stderr
