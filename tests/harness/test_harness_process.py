@@ -204,6 +204,6 @@ def test_a_video_is_written_after_the_run(tmp_path, ready, name):
     else:
         with Image.open(tmp_path / name) as gif:
             count, picture = gif.n_frames, gif.convert("RGB")
-    red, _, blue = picture.getpixel((picture.width // 2, picture.height // 2 + 5))
+    red, _, blue = picture.resize((20, 20), Image.Resampling.BOX).getpixel((9, 9))
     assert count == 3
-    assert red > blue + 80  # the orange body
+    assert red > blue + 80  # the orange body, in a patch by the centre
