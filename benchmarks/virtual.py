@@ -7,12 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from sim_harness.lockstep import Inline, Lockstep
 from stochd.bench.probe import keep_walking, resident_mb
 from stochd.bench.stand_ins import LevelImu, Servos, nano_frames
-from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.devices.hardware import Hardware
-from stochd.devices.link import Inline
 from stochd.devices.pad_events import WIRED_XBOX
 from stochd.runtime.server import listening_socket
 from stochd.runtime.service import Service
@@ -37,20 +36,15 @@ class Wire:
 
 
 def main(ticks: int) -> None:
-    now_s, nano, frames = 0.0, Wire(), nano_frames()
+    nano, frames, lockstep = Wire(), nano_frames(), Lockstep(lambda _: None)
     with tempfile.TemporaryDirectory() as folder, listening_socket(Path(folder, "socket")) as listener:
         hardware = Hardware(Wire, lambda: LevelImu(0.0), lambda: nano, Wire)
         service = Service(Store(Path(folder), simulated=True), listener, None)
-        daemon = service.assemble(Config(), hardware, lambda: now_s, Inline())
+        daemon = service.assemble(Config(), hardware, lockstep.clock, Inline())
         for tick in range(1, ticks + 1):
             nano.arrived = next(frames) if tick % 2 else b""
             walking = keep_walking(daemon)
-            now_s = tick * TICK_S
-            daemon.imu.pump()
-            service_at_s = daemon.tick(now_s)
-            while service_at_s is not None and service_at_s < (tick + 1) * TICK_S:
-                now_s = service_at_s
-                service_at_s = daemon.service_bus()
+            lockstep.tick(daemon)
             if tick % (ticks // 6) == 0:
                 print(f"{resident_mb():.1f}")
     if not walking:

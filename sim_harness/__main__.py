@@ -10,9 +10,9 @@ import tempfile
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from sim_harness.channel import Channel
 from sim_harness.options import check_options
 from stochd.errors import StochdError
-from stochd.runtime.harness_link import Channel
 
 
 class Console:
@@ -44,7 +44,6 @@ def run(options: argparse.Namespace, console: Console) -> None:
     # Only now is PyBullet known to be there.
     from sim_harness.rig import Rig
     from sim_harness.server import Server
-    from sim_harness.video import Film
     from sim_harness.window_link import WindowLink, has_display
 
     finished = False
@@ -66,7 +65,11 @@ def run(options: argparse.Namespace, console: Console) -> None:
             window.wait_until_open(cancelled=lambda: stops)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stochd-sim-")))
         server = stack.enter_context(closing(Server(rig, folder, options.lockstep, finish_if_done)))
-        film = Film(rig) if options.video else None
+        film = None
+        if options.video:
+            from sim_harness.video import Film
+
+            film = Film(rig)
         console.ready(server.overrides)
         while not stops and os.getppid() == parent:
             server.serve()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from sim_harness.host_faults import HostFaults
-from sim_harness.lockstep import Lockstep, tick_until
+from sim_harness.lockstep import Inline, Lockstep, tick_until
 from sim_harness.rig import Rig
 from sim_harness.scenario import Scenario
 from stochd.control.calibration import Calibration
@@ -16,7 +16,6 @@ from stochd.control.policy import Policy
 from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.devices.hardware import Hardware
-from stochd.devices.link import Inline
 from stochd.devices.pad_events import WIRED_XBOX
 from stochd.errors import DeviceError, StochdError
 from stochd.policy_files import load_policy
@@ -94,7 +93,7 @@ class Bench:
         self._attach(Daemon(controller, rig_hardware(self.rig), self.lockstep.clock, Inline()), None)
 
     def tick(self) -> None:
-        self.lockstep.tick(self.daemon, self._host, self.rig.host_faults)
+        self.lockstep.tick(self.daemon, lambda: self._host.act(self.rig.host_faults))
 
     def run(self, until: Callable[[], object] | None = None) -> Self:
         """To the scenario's end, or until the condition holds."""

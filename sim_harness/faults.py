@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
+from functools import cache
 from math import inf
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -103,3 +104,14 @@ FAULTS: dict[str, Injection] = {
     "client_flood": _HOST,
     "disk_full": _HOST,
 }
+_HOST_NAMES = [name for name, injection in FAULTS.items() if injection is _HOST]
+
+
+def host_faults_code(names: Set[str]) -> int:
+    """A bit for each, as they cross to the daemon's process."""
+    return sum(1 << _HOST_NAMES.index(name) for name in names)
+
+
+@cache
+def host_faults_of(code: int) -> frozenset[str]:
+    return frozenset(name for bit, name in enumerate(_HOST_NAMES) if code >> bit & 1)

@@ -41,13 +41,18 @@ class HostFaults:
         self._host = Host(daemon, socket_path)
         self._acts: dict[str, Act] = {}
 
-    def act(self, names: Set[str]) -> None:
-        """Call between ticks, with the faults that are in force."""
+    def act(self, names: Set[str]) -> bool:
+        """Call between ticks, with the faults that are in force. False while the loop is to stall."""
+        if STALL in names:
+            return False
         for name, act in _ACTS.items():
             if name in names:
-                next(self._acts.setdefault(name, act(self._host)), None)
+                if name not in self._acts:
+                    self._acts[name] = act(self._host)
+                next(self._acts[name], None)
             elif name in self._acts:
                 self._acts.pop(name).close()
+        return True
 
     def close(self) -> None:
         self.act(frozenset())

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from sim_harness.channel import Channel
 from sim_harness.options import check_options
 from stochd.errors import StochdError
-from stochd.runtime.harness_link import Channel
 
 START_S = 120.0
 STOP_S = 20.0

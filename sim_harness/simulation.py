@@ -1,17 +1,19 @@
 """`stochd --sim`: starts the harness, and runs the production daemon against its devices."""
 
-import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import partial
 from time import monotonic, sleep
 
-from sim_harness.host_faults import STALL, HostFaults
+from sim_harness.host_faults import HostFaults
 from sim_harness.launch import Harness
-from sim_harness.lockstep import Lockstep, PacedHardware, tick_until
+from sim_harness.links import LockstepLink, WallClockLink
+from sim_harness.lockstep import Inline, Lockstep, tick_until
+from sim_harness.scenario import Fault
 from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.devices.gamepad import open_pad
-from stochd.devices.link import Inline
 from stochd.errors import DeviceError, StochdError
 from stochd.runtime.daemon import Daemon
 from stochd.runtime.harness_link import HarnessLink
@@ -27,9 +29,7 @@ HARNESS_POLL_TICKS = 10
 def run_simulation(service: Service, config: Config, harness: Harness, lockstep: bool) -> None:
     with harness:
         config = _rewired(config, harness, prefer_real_pad=harness.scenario is None and not lockstep)
-        link = HarnessLink(harness.overrides["simulator"])
-        with contextlib.closing(link):
-            (_run_in_lockstep if lockstep else _run_on_wall_clock)(service, config, harness, link)
+        (_run_in_lockstep if lockstep else _run_on_wall_clock)(service, config, harness)
     if result := harness.result():
         print(result)
 
@@ -37,7 +37,7 @@ def run_simulation(service: Service, config: Config, harness: Harness, lockstep:
 def _rewired(config: Config, harness: Harness, prefer_real_pad: bool) -> Config:
     devices, gamepad = harness.overrides, None
     if prefer_real_pad:
-        with contextlib.suppress(DeviceError):
+        with suppress(DeviceError):
             open_pad(config.gamepad.device).close()
             gamepad = config.gamepad
     # The virtual operator knows only the standard buttons and dead zone.
@@ -70,32 +70,27 @@ def _watch(daemon: Daemon, harness: Harness, link: HarnessLink) -> Callable[[], 
     return ended
 
 
-def _run_on_wall_clock(service: Service, config: Config, harness: Harness, link: HarnessLink) -> None:
-    with ThreadPoolExecutor(4) as background:
+def _run_on_wall_clock(service: Service, config: Config, harness: Harness) -> None:
+    with closing(WallClockLink(harness.overrides["simulator"])) as link, ThreadPoolExecutor(4) as background:
         daemon = service.assemble(config, simulated_hardware(config, link), monotonic, background)
-        ended = _watch(daemon, harness, link)
-        host = HostFaults(daemon, service.socket_path)
+        ended, host = _watch(daemon, harness, link), HostFaults(daemon, service.socket_path)
+        has_faults = harness.scenario and any(isinstance(event, Fault) for event in harness.scenario.event)
 
         def between_ticks() -> bool:
-            while STALL in link.host_faults() and not harness.finished():
-                link.report(report_of(daemon))  # the harness tells of a fault's end only in answer to a report
+            while has_faults and not host.act(link.host_faults()) and not harness.finished():
+                link.report(report_of(daemon))  # the harness tells of a stall's end only in answer to a report
                 sleep(TICK_S)
-            host.act(link.host_faults())
             return ended()
 
-        with contextlib.closing(host):
+        with closing(host):
             service.run(daemon, lambda stopped: run_on_wall_clock(daemon, lambda: stopped() or between_ticks()))
 
 
-def _run_in_lockstep(service: Service, config: Config, harness: Harness, link: HarnessLink) -> None:
-    paced = PacedHardware(simulated_hardware(config, link), link)
-    lockstep = Lockstep(paced.advance)
-    daemon = service.assemble(config, paced.hardware, lockstep.clock, Inline())
-    ended = _watch(daemon, harness, link)
-    host = HostFaults(daemon, service.socket_path)
-
-    def tick() -> None:
-        lockstep.tick(daemon, host, paced.host_faults)
-
-    with contextlib.closing(host):
-        service.run(daemon, lambda stopped: tick_until(tick, lambda: paced.done or stopped() or ended()))
+def _run_in_lockstep(service: Service, config: Config, harness: Harness) -> None:
+    with closing(LockstepLink(harness.overrides["simulator"])) as link:
+        lockstep = Lockstep(link.advance)
+        daemon = service.assemble(config, link.paced(simulated_hardware(config, link)), lockstep.clock, Inline())
+        ended, host = _watch(daemon, harness, link), HostFaults(daemon, service.socket_path)
+        tick = partial(lockstep.tick, daemon, lambda: host.act(link.host_faults()))
+        with closing(host):
+            service.run(daemon, lambda stopped: tick_until(tick, lambda: link.done or stopped() or ended()))

@@ -10,11 +10,11 @@ from contextlib import suppress
 import numpy as np
 
 from sim_harness.bullet import bullet
+from sim_harness.channel import Channel, Message
 from sim_harness.scenario import Scenario
 from sim_harness.scene import SKY_RGB, Scene, Snapshot
 from sim_harness.world import World
 from stochd.control.rotations import from_rpy
-from stochd.runtime.harness_link import Channel, Message
 
 BUTTON_KEYS = {"1": "stand", "2": "walk", "3": "sit", " ": "estop", "9": "release", "0": "reset"}
 # For each stick: the key that pushes it forward or left, and the one that pushes it back or right.
@@ -93,12 +93,19 @@ class Window:
             self._texts[height] = item, showing
 
 
+def _await(channel: Channel) -> Message:
+    """The harness sends one message for each that we ask for."""
+    while not (messages := channel.receive()):
+        select.select([channel], [], [])
+    return messages[0]
+
+
 def main(channel: Channel) -> None:
     os.nice(5)  # the physics and the daemon come first
-    select.select([channel], [], [])
-    window = Window(Scenario.model_validate_json(channel.receive()[0][1]))
+    window = Window(Scenario.model_validate_json(_await(channel)[1]))
     while True:
-        window.show(Snapshot(*channel.call("next")[1:]))
+        channel.send("next")
+        window.show(Snapshot(*_await(channel)[1:]))
         for message in window.read_keys():
             channel.send(*message)
 

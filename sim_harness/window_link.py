@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from sim_harness.channel import Channel
 from sim_harness.rig import Rig
 from sim_harness.scene import Snapshot
-from stochd.runtime.harness_link import Channel
 
 FRAME_S = 1 / 40
 OPENING_S = 30.0

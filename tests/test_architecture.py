@@ -8,7 +8,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PURE = {"collections", "dataclasses", "enum", "functools", "hashlib", "json", "math", "pydantic", "re", "typing"}
+PURE = {
+    "collections",
+    "dataclasses",
+    "enum",
+    "functools",
+    "hashlib",
+    "itertools",
+    "json",
+    "math",
+    "pydantic",
+    "re",
+    "typing",
+}
 LAPTOP_ONLY = {"sim_harness", "pybullet", "matplotlib", "gymnasium", "distributed", "PIL", "numpy", "pyftdi", "rich"}
 
 

@@ -31,7 +31,8 @@ def execute(frame: bytes, servos: Sequence[Servo], t_s: float) -> list[bytes]:
     if not is_intact(frame):
         return _reject(servos, BAD_SUM)
     command, option, body = frame[1], frame[2], frame[3:-1]
-    addressed = [servo for servo in servos if body[0] in (servo.ram[ID], BROADCAST)]
+    first_id = body[0]
+    addressed = servos if first_id == BROADCAST else [servo for servo in servos if servo.ram[ID] == first_id]
     if command not in _LAYOUTS:
         return _reject(addressed, BAD_COMMAND)
     width, tail_size = _LAYOUTS[command]
@@ -54,7 +55,7 @@ def execute(frame: bytes, servos: Sequence[Servo], t_s: float) -> list[bytes]:
     for_all = entries.get(BROADCAST) if single else None
     answered = single and for_all is None and command != RESET
     replies = []
-    for servo in servos:
+    for servo in addressed if single else servos:
         servo_id = servo.ram[ID]  # a reply still carries the old id
         if (data := entries.get(servo_id, for_all)) is not None:
             payload = _act(servo, command, data, tail, t_s)

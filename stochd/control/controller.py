@@ -90,10 +90,9 @@ class Controller:
             footing.plant(1, joints_rad, body_to_world)
         elif state.stride.planted is not None:
             footing.plant(state.stride.planted, joints_rad, body_to_world)
-        feet_plane = footing.plane()
-        standing = activity not in UNPOWERED and feet_plane[0] < -LOW_HEIGHT_M
+        standing = activity not in UNPOWERED and footing.plane[0] < -LOW_HEIGHT_M
         ranging.tick(standing)
-        plane = ranging.update(inputs.ranges, self._range_wiring, feet_plane) if inputs.ranges else None
+        plane = ranging.update(inputs.ranges, self._range_wiring, footing.plane) if inputs.ranges else None
         if attitude.age_s > IMU_LATE_S:
             return
         if not standing:
@@ -101,7 +100,7 @@ class Controller:
         elif self.config.motion.slope_from == "feet" or ranging.clock_s - ranging.fitted_at_s > STALE_S:
             slope.measure(footing.normal())
         elif plane is not None:
-            slope.measure_ranges(plane, feet_plane, body_to_world)
+            slope.measure_ranges(plane, footing.plane, body_to_world)
         slope.filter(state.stride.policy.gait.slope_filter_s, attitude.rpy_rad[2])
 
     def _steer(self, inputs: Inputs) -> None:

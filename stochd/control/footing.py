@@ -22,6 +22,7 @@ class Footing:
     in_body_m: list[Vec3] = field(default_factory=_level_diagonals)  # from back foot to front foot
     in_world_m: list[Vec3] = field(default_factory=_level_diagonals)
     middles_m: list[Vec3] = field(default_factory=lambda: [(0.0, 0.0, 0.0)] * 2)  # in the body's frame
+    plane: Vec3 = (0.0, 0.0, 0.0)  # (a, b, c) such that, in the body's frame, the ground is at z = a + bx + cy
 
     def plant(self, diagonal: int, joints_rad: Sequence[float], body_to_world: Quaternion) -> None:
         """Note that this diagonal's feet are on the ground."""
@@ -30,13 +31,13 @@ class Footing:
         self.in_body_m[diagonal] = span_m = (fx - bx, fy - by, fz - bz)
         self.in_world_m[diagonal] = rotate(body_to_world, span_m)
         self.middles_m[diagonal] = ((fx + bx) / 2, (fy + by) / 2, (fz + bz) / 2)
+        self.plane = self._fit()
 
     def normal(self) -> Vec3:
         """In the world frame, pointing up, of any length."""
         return _cross(self.in_world_m[1], self.in_world_m[0])
 
-    def plane(self) -> Vec3:
-        """(a, b, c) such that, in the body's frame, the ground is at z = a + bx + cy."""
+    def _fit(self) -> Vec3:
         x, y, z = _cross(self.in_body_m[1], self.in_body_m[0])
         b, c = (-x / z, -y / z) if z > 1e-3 else (0.0, 0.0)
         (x0, y0, z0), (x1, y1, z1) = self.middles_m

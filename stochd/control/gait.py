@@ -33,12 +33,12 @@ class Rhythm(NamedTuple):
 
 
 class Trot:
-    """A policy, laid out for the tick. It holds no state."""
+    """A policy, laid out for the tick. Nothing that it keeps changes a result."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self._matrix = policy.matrix
-        self._gait = policy.gait
+        self._speed_m_s, self._rhythm = 0.0, self._rhythm_at(0.0)
         self._feedforward = policy.feedforward
         self._scaling = [(*action.bounds, action.scale, action.offset) for action in policy.actions]
         self._swing = (policy.gait.liftoff_rate - 1, policy.gait.touchdown_rate - 1, policy.gait.retraction)
@@ -49,7 +49,13 @@ class Trot:
         ]
 
     def rhythm(self, command: Vec3) -> Rhythm:
-        gait, speed_m_s = self._gait, hypot(command[0], command[1])
+        speed_m_s = hypot(command[0], command[1])
+        if speed_m_s != self._speed_m_s:
+            self._speed_m_s, self._rhythm = speed_m_s, self._rhythm_at(speed_m_s)
+        return self._rhythm
+
+    def _rhythm_at(self, speed_m_s: float) -> Rhythm:
+        gait = self.policy.gait
         return Rhythm(
             clamp(gait.frequency_hz + gait.frequency_hz_per_m_s * speed_m_s, 0.5, 6.0),
             clamp(gait.duty + gait.duty_per_m_s * speed_m_s, 0.4, 0.85),

@@ -10,7 +10,7 @@ from stochd.control.modes import AT_REST, UNPOWERED, Activity, Event
 from stochd.control.poses import is_down
 from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
-from stochd.control.signals import Inputs, Request, Torque
+from stochd.control.signals import Inputs, Pad, Request, Torque
 from stochd.control.state import State
 from stochd.control.steering import STILL
 from stochd.control.sticks import is_centred
@@ -48,23 +48,18 @@ class Supervisor:
 
     def decide(self, inputs: Inputs, conditions: dict[str, str]) -> None:
         state = self._state
-        self.conditions, self.news = conditions, []
+        self.conditions, self.news, self.refusals = conditions, [], []
         state.modes.elapsed_s += TICK_S
-        state.alerts.age()
+        if state.alerts.warnings:
+            state.alerts.age()
         for name, detail in conditions.items():
             self._raise(name, detail)
-        pressed = inputs.pad.pressed if inputs.pad else ()
-        self.refusals = [self._answer(request) for request in inputs.requests]
-        for button in pressed:
-            deflected = button is Request.WALK and inputs.pad is not None and not is_centred(inputs.pad)
-            self.refusals.append("a stick is deflected; centre the sticks first" if deflected else self._answer(button))
-        # A stop outranks anything else that was asked on the same tick, a reset included.
-        for request in (*inputs.requests, *pressed):
-            if request in _STOPS:
-                self._latch(_STOPS[request], "")
+        if inputs.requests or (inputs.pad and inputs.pad.pressed):
+            self._hear(inputs.requests, inputs.pad or Pad())
         if state.sticks.wants_release:
             self._latch("released", "")
-        self._pursue_goal()
+        if not (state.modes.activity is Activity.STEPPING and self.wants_to_walk):  # most ticks have nothing to pursue
+            self._pursue_goal()
 
     def obstacle(self, request: Request) -> str | None:
         """Why standing, walking or sitting would be refused now, with the remedy."""
@@ -100,6 +95,16 @@ class Supervisor:
                 f"knees pointing {self._state.stride.policy.gait.knee}, or run `stochctl calibrate`"
             )
         return None
+
+    def _hear(self, requests: tuple[Request, ...], pad: Pad) -> None:
+        self.refusals = [self._answer(request) for request in requests]
+        for button in pad.pressed:
+            deflected = button is Request.WALK and not is_centred(pad)
+            self.refusals.append("a stick is deflected; centre the sticks first" if deflected else self._answer(button))
+        # A stop outranks anything else that was asked on the same tick, a reset included.
+        for request in (*requests, *pad.pressed):
+            if request in _STOPS:
+                self._latch(_STOPS[request], "")
 
     def _answer(self, request: Request) -> str | None:
         state = self._state

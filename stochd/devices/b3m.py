@@ -4,15 +4,18 @@ A request is `SIZE CMD OPTION ID payload SUM`, and a reply `SIZE CMD+0x80 STATUS
 start marker. Only a request to one servo draws a reply, and a reset never does.
 """
 
+import functools
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from itertools import starmap
 from typing import NamedTuple
 
 BROADCAST = 255
 CLEAR_STATUS = 0x80
 TRIPPED = 0x03  # in a reply's status: a latched system or motor error, which by default cuts the power
 POSITION_LIMIT_CDEG = 32_000
+GUARD_S = 220e-6
 _REPLY_BIT = 0x80
 
 
@@ -65,22 +68,23 @@ class Status(NamedTuple):
 
 
 _STATUS = struct.Struct("<BBhh22xhhhH")
+_TARGET, _TIME = struct.Struct("<Bh"), struct.Struct("<H")
 
 
 def load(ids: Sequence[int]) -> Request:
-    return _request(Command.LOAD, 0, ids, bytes(ids), 5)
+    return _request(Command.LOAD, 0, len(ids), bytes(ids), 5)
 
 
 def save(ids: Sequence[int]) -> Request:
-    return _request(Command.SAVE, 0, ids, bytes(ids), 5)
+    return _request(Command.SAVE, 0, len(ids), bytes(ids), 5)
 
 
 def reset(ids: Sequence[int], delay_100ms: int = 0) -> Request:
-    return _request(Command.RESET, 0, ids, bytes([*ids, delay_100ms]), 0)
+    return _request(Command.RESET, 0, len(ids), bytes([*ids, delay_100ms]), 0)
 
 
 def read(servo_id: int, address: int, length: int, option: int = 0) -> Request:
-    return _request(Command.READ, option, [servo_id], bytes([servo_id, address, length]), 5 + length)
+    return _request(Command.READ, option, 1, bytes([servo_id, address, length]), 5 + length)
 
 
 def read_status(servo_id: int) -> Request:
@@ -89,14 +93,13 @@ def read_status(servo_id: int) -> Request:
 
 def write(data_by_id: Mapping[int, bytes], address: int, option: int = 0) -> Request:
     payload = b"".join(bytes([servo_id]) + data for servo_id, data in data_by_id.items())
-    return _request(Command.WRITE, option, list(data_by_id), payload + bytes([address, len(data_by_id)]), 5)
+    return _request(Command.WRITE, option, len(data_by_id), payload + bytes([address, len(data_by_id)]), 5)
 
 
-def position(targets_cdeg: Iterable[tuple[int, int]], time_ms: int = 0) -> Request:
+def position(targets_cdeg: Sequence[tuple[int, int]], time_ms: int = 0) -> Request:
     """From pairs of id and angle."""
-    flat = [value for pair in targets_cdeg for value in pair]
-    payload = struct.pack("<" + "Bh" * (len(flat) // 2) + "H", *flat, time_ms)
-    return _request(Command.POSITION, 0, flat[::2], payload, 7)
+    payload = b"".join(starmap(_TARGET.pack, targets_cdeg)) + _TIME.pack(time_ms)
+    return _request(Command.POSITION, 0, len(targets_cdeg), payload, 7)
 
 
 def find_reply(received: bytes, request: Request) -> Reply | None:
@@ -113,15 +116,16 @@ def find_reply(received: bytes, request: Request) -> Reply | None:
 
 
 def decode_status(reply: Reply) -> Status:
-    return Status._make((*_STATUS.unpack(reply.data), bool(reply.status & TRIPPED)))
+    return Status._make((*_STATUS.unpack(reply.data), reply.status & TRIPPED != 0))
 
 
-def wire_s(size: int, baud: int) -> float:
-    """A frame's time on the wire, with the silence that must follow it."""
-    return (size + 2) * 10 / baud + 220e-6
+@functools.cache
+def exchange_s(size: int, reply_size: int, baud: int) -> float:
+    """The time on the wire of a request and of any reply, each with the silence that must follow it."""
+    return sum((each + 2) * 10 / baud + GUARD_S for each in (size, reply_size) if each)
 
 
-def _request(command: Command, option: int, ids: Sequence[int], payload: bytes, reply_size: int) -> Request:
+def _request(command: Command, option: int, servos: int, payload: bytes, reply_size: int) -> Request:
     body = bytes((len(payload) + 4, command, option)) + payload
-    answered = len(ids) == 1 and ids[0] != BROADCAST
+    answered = servos == 1 and payload[0] != BROADCAST
     return Request(body + bytes((sum(body) & 0xFF,)), reply_size if answered else 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from stochd.errors import DeviceError
 
@@ -23,19 +23,6 @@ class Port(Stream, Protocol):
 
 
 S = TypeVar("S", bound=Stream)
-R = TypeVar("R")
-
-
-class Inline(Executor):
-    """Lockstep's stand-in for a thread: the same call, made at once."""
-
-    def submit(self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
-        future: Future[R] = Future()
-        try:
-            future.set_result(function(*args, **kwargs))
-        except Exception as error:
-            future.set_exception(error)
-        return future
 
 
 class Link(Generic[S]):

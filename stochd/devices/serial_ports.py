@@ -35,23 +35,33 @@ def open_port(name: str, baud: int, remedy: str) -> Port:
 
 
 class TtyPort:
+    """pyserial sets the port up. Its reads cost four times a plain one, and its writes spin on a stalled adapter."""
+
     def __init__(self, path: str, baud: int) -> None:
-        self._serial = serial.Serial(path, baud, timeout=0, write_timeout=0, exclusive=True)
+        # With a timeout between bytes, a read of nothing raises, which tells silence from an adapter that has gone.
+        self._serial = serial.Serial(path, baud, inter_byte_timeout=0, exclusive=True)
+        self._descriptor = self._serial.fileno()
         # Asks for a 1 ms latency timer. Only USB adapters on Linux have one.
         with contextlib.suppress(ValueError, NotImplementedError):
             self._serial.set_low_latency_mode(True)
 
     def fileno(self) -> int:
-        return self._serial.fileno()
+        return self._descriptor
 
     def read(self) -> bytes:
-        return self._serial.read(_READ_BYTES)
+        try:
+            if data := os.read(self._descriptor, _READ_BYTES):
+                return data
+        except BlockingIOError:
+            return b""
+        raise OSError(errno.ENODEV, "it hung up")
 
     def write(self, data: bytes) -> None:
-        # pyserial's own write spins for as long as a stalled adapter's buffer stays full.
-        with contextlib.suppress(BlockingIOError):
-            if os.write(self.fileno(), data) == len(data):
+        try:
+            if os.write(self._descriptor, data) == len(data):
                 return
+        except BlockingIOError:
+            pass
         with contextlib.suppress(termios.error):
             self._serial.reset_output_buffer()  # or the old targets would play when it recovers
         raise OSError(errno.ENOBUFS, "it takes no more bytes")

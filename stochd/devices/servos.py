@@ -63,6 +63,7 @@ class ServoBus:
     def rewire(self, joints: Sequence[JointCalibration]) -> None:
         self._wiring = [(joint.id, joint.sign, 100 * joint.zero_deg) for joint in joints]
         self._status_reads = [_Question(b3m.read_status(each.id), joint) for joint, each in enumerate(joints)]
+        self._status_read_s = self._wire_s(self._status_reads[0].request) + USB_SLACK_S
         self._restart_conversation()
 
     def ask(self, request: Request) -> Future[Reply | None]:
@@ -123,7 +124,7 @@ class ServoBus:
                 self.errors[self._asked.joint] += 1
             self._settle(self._asked, None)
         # However late the loop runs, it asks one question; more only where they cannot delay the next frame.
-        if self._questions_asked and now_s + self._exchange_s(self._status_reads[0].request) > self._next_tick_s:
+        if self._questions_asked and now_s + self._status_read_s > self._next_tick_s:
             return None
         self._asked = question = self._conversation.send(self._answer)
         self._received, self._asked_at_s = b"", now_s
@@ -134,9 +135,8 @@ class ServoBus:
         hurried = self._power is Power.ENGAGE or self._errands
         return self._quiet_at_s + USB_SLACK_S if hurried or self._questions_asked < READS_PER_TICK else None
 
-    def _exchange_s(self, request: Request) -> float:
-        reply_s = b3m.wire_s(request.reply_size, self._baud) if request.reply_size else 0.0
-        return b3m.wire_s(len(request.frame), self._baud) + reply_s + USB_SLACK_S
+    def _wire_s(self, request: Request) -> float:
+        return b3m.exchange_s(len(request.frame), request.reply_size, self._baud)
 
     def _send(self, request: Request) -> None:
         try:
@@ -144,9 +144,9 @@ class ServoBus:
                 self.link.device.write(request.frame)
         except OSError as error:
             self._lose(error)
-        exchange_s = self._exchange_s(request)
-        self._quiet_at_s = self._clock() + exchange_s
-        self.busy_s += exchange_s - USB_SLACK_S
+        wire_s = self._wire_s(request)
+        self._quiet_at_s = self._clock() + (wire_s + USB_SLACK_S)
+        self.busy_s += wire_s
 
     def _listen(self) -> None:
         question, port = self._asked, self.link.device

@@ -1,24 +1,24 @@
-"""The daemon's end of the simulator's socket, which carries I2C calls, reports and lockstep.
+"""The daemon's end of the simulator's socket, which carries I2C calls and reports. No ground truth comes back.
 
-Each message is one line of JSON: an array that starts with its kind. No ground truth ever comes back.
+Every request has the same size and starts with its kind, so that the stream needs no other framing.
 """
 
 import errno
-import json
 import os
-import select
 import socket
-from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+import struct
+from collections.abc import Callable
+from typing import NamedTuple
 
 from stochd.errors import DeviceError, printable
 
-MAX_MESSAGE_BYTES = 1 << 20
 ANSWER_S = 60.0  # only a harness that has hung takes this long
 
-Message = list[Any]
+REQUEST_BYTES = 80
+READ, WRITE, REPORT, OPENED_RANGES = b"r", b"w", b"s", b"o"
+TRANSFER = struct.Struct("<c3B76x")  # address, register, and a length to read or a value to write
+TRANSFERRED = struct.Struct("<B32s")  # errno or 0, and what was read
+REPORTED = struct.Struct("<c?6p9d")
 
 
 class Report(NamedTuple):
@@ -31,144 +31,75 @@ class Report(NamedTuple):
     command: tuple[float, float, float] = (0.0, 0.0, 0.0)  # vx, vy, wz
 
 
-class Delivery(NamedTuple):
-    """One step of lockstep: how many bytes the harness wrote to each device, and the state that it left."""
-
-    bus_bytes: int
-    ranges_bytes: int
-    pad_bytes: int
-    bus_plugged: bool
-    ranges_plugged: bool
-    pad_plugged: bool
-    done: bool
-    host_faults: frozenset[str]
-
-
-class Channel:
-    """Messages over a stream socket. Only `call` waits. A peer that has gone raises OSError."""
-
-    def __init__(self, stream: socket.socket) -> None:
-        stream.setblocking(False)
-        self._stream, self._unsent, self._unread = stream, b"", b""
-
-    def fileno(self) -> int:
-        return self._stream.fileno()
-
-    def close(self) -> None:
-        self._stream.close()
-
-    def send(self, *message: object) -> None:
-        self._unsent += json.dumps(message).encode() + b"\n"
-        if not self._flush() and len(self._unsent) > MAX_MESSAGE_BYTES:
-            raise OSError(errno.ENOBUFS, "the peer does not read")
-
-    def offer(self, *message: object) -> None:
-        """Send, unless the peer is so far behind that it would have to queue."""
-        if self._flush():
-            self.send(*message)
-
-    def receive(self) -> list[Message]:
-        try:
-            data = self._stream.recv(1 << 16)
-        except BlockingIOError:
-            return []
-        if not data or len(self._unread) > MAX_MESSAGE_BYTES:
-            raise OSError(errno.ECONNRESET, os.strerror(errno.ECONNRESET))
-        *lines, self._unread = (self._unread + data).split(b"\n")
-        return [json.loads(line) for line in lines]
-
-    def call(self, *message: object) -> Message:
-        self.send(*message)
-        answers: deque[Message] = deque(maxlen=1)
-        while not answers:
-            if not any(select.select([self], [] if self._flush() else [self], [], ANSWER_S)):
-                raise OSError(errno.ETIMEDOUT, os.strerror(errno.ETIMEDOUT))
-            answers.extend(self.receive())
-        return answers[0]
-
-    def _flush(self) -> bool:
-        if self._unsent:
-            with suppress(BlockingIOError):
-                self._unsent = self._unsent[self._stream.send(self._unsent) :]
-        return not self._unsent
-
-
-def _connect(path: str | os.PathLike[str]) -> Channel:
-    stream = socket.socket(socket.AF_UNIX)
-    try:
-        stream.settimeout(ANSWER_S)
-        stream.connect(os.fspath(path))
-    except OSError:
-        stream.close()
-        raise
-    return Channel(stream)
-
-
 class HarnessI2c:
-    """Stands in for `smbus2.SMBus`, and like it raises OSError, from the constructor too."""
+    """Stands in for `smbus2.SMBus`, and like it raises OSError."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._channel = _connect(path)
+    def __init__(self, call: Callable[[bytes], bytes]) -> None:
+        self._call = call
 
-    def read_byte_data(self, i2c_addr: int, register: int) -> int:
-        return self.read_i2c_block_data(i2c_addr, register, 1)[0]
+    def read_byte_data(self, address: int, register: int) -> int:
+        return self._transfer(READ, address, register, 1)[0]
 
-    def write_byte_data(self, i2c_addr: int, register: int, value: int) -> None:
-        self.write_i2c_block_data(i2c_addr, register, [value])
+    def write_byte_data(self, address: int, register: int, value: int) -> None:
+        self._transfer(WRITE, address, register, value)
 
-    def read_i2c_block_data(self, i2c_addr: int, register: int, length: int) -> list[int]:
-        return list(self._transfer("read", i2c_addr, register, length))
-
-    def write_i2c_block_data(self, i2c_addr: int, register: int, data: Sequence[int]) -> None:
-        self._transfer("write", i2c_addr, register, list(data))
+    def read_i2c_block_data(self, address: int, register: int, length: int) -> list[int]:
+        return list(self._transfer(READ, address, register, length)[:length])
 
     def close(self) -> None:
-        self._channel.close()
+        """The link keeps the connection."""
 
-    def _transfer(self, *message: object) -> Any:
-        kind, value = self._channel.call(*message)
-        if kind == "errno":
-            raise OSError(value, os.strerror(value))
-        if kind == "refused":
-            raise ValueError(value)
-        return value
+    def _transfer(self, kind: bytes, address: int, register: int, operand: int) -> bytes:
+        answer = self._call(TRANSFER.pack(kind, address, register, operand))
+        if code := answer[0]:
+            raise OSError(code, os.strerror(code))
+        return answer[1:]
 
 
 class HarnessLink:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    """Two connections, since the IMU's thread waits for its answers and the tick must not."""
+
+    def __init__(self, path: str) -> None:
+        self._posts, self._calls = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
         try:
-            self._channel = _connect(path)
+            for stream in (self._posts, self._calls):
+                stream.settimeout(ANSWER_S)
+                stream.connect(path)
         except OSError as error:
+            self.close()
             cause = f"no simulator answers at {path}: {error.strerror or error}"
             raise DeviceError(printable(f"{cause}; start `python -m sim_harness`, and use its config")) from None
-        self._host_faults: frozenset[str] = frozenset()
+        self._posts.setblocking(False)
+
+    def open_imu(self) -> HarnessI2c:
+        return HarnessI2c(self._call)
 
     def report(self, report: Report) -> None:
-        """Call on every tick. It never blocks or raises."""
-        with suppress(OSError):
-            self._channel.offer("report", *report)
+        ready, mode, slope_rad, limits, command = report
+        self._post(REPORTED.pack(REPORT, ready, mode.encode(), *slope_rad, *limits, *command))
 
     def opened_ranges(self) -> None:
         """Call on opening the Nano's port: a pty has no DTR line to reset it."""
-        with suppress(OSError):
-            self._channel.send("opened_ranges")
-
-    def host_faults(self) -> frozenset[str]:
-        """Against the wall clock, the faults that the daemon's side must act out now. It never blocks or raises."""
-        with suppress(OSError):
-            for _, names in self._channel.receive():
-                self._host_faults = frozenset(names)
-        return self._host_faults
-
-    def advance(self, until_s: float, bus_bytes: int) -> Delivery:
-        """In lockstep: hand over the bytes written to the bus since the last call, then let time pass."""
-        try:
-            kind, *answer = self._channel.call("advance", until_s, bus_bytes)
-        except OSError as error:
-            raise DeviceError(f"the simulator stopped answering: {error.strerror}; start it again") from None
-        if kind != "delivery":
-            raise DeviceError(f"the simulator cannot advance: {answer[0]}")
-        return Delivery._make((*answer[:-1], frozenset(answer[-1])))
+        self._post(OPENED_RANGES.ljust(REQUEST_BYTES))
 
     def close(self) -> None:
-        self._channel.close()
+        self._posts.close()
+        self._calls.close()
+
+    def _post(self, request: bytes) -> None:
+        try:
+            self._posts.send(request)
+        except OSError:
+            return  # the harness has gone or is far behind, and the devices will show that
+
+    def _call(self, request: bytes) -> bytes:
+        self._calls.sendall(request)
+        return self._receive(TRANSFERRED.size)
+
+    def _receive(self, size: int) -> bytes:
+        answer = b""
+        while len(answer) < size:
+            if not (data := self._calls.recv(size - len(answer))):
+                raise OSError(errno.ECONNRESET, "the simulator has gone")
+            answer += data
+        return answer

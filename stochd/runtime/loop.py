@@ -4,7 +4,7 @@ import asyncio
 import selectors
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from stochd.control.robot import TICK_S
 from stochd.devices.imu import Imu
@@ -18,53 +18,50 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
     return asyncio.SelectorEventLoop(selectors.SelectSelector())
 
 
-def next_deadline(deadline_s: float, now_s: float) -> tuple[float, int]:
-    """The deadline after this one that still lies ahead, and how many were passed over to reach it."""
-    missed = max(int((now_s - deadline_s) / TICK_S), 0)
-    return deadline_s + (missed + 1) * TICK_S, missed
+def latest_deadline(deadline_s: float, now_s: float) -> tuple[float, int]:
+    """The last deadline that has passed, from this one on, and how many were passed over to reach it."""
+    if now_s < deadline_s + TICK_S:
+        return deadline_s, 0
+    missed = int((now_s - deadline_s) / TICK_S)
+    return deadline_s + missed * TICK_S, missed
 
 
 async def run_on_wall_clock(daemon: Daemon, finished: Callable[[], bool]) -> None:
-    """Tick until `finished`. Timers call back directly, which costs half of what a sleeping task does."""
+    """Tick until `finished`. One timer calls back directly, which costs half of what a sleeping task does."""
     loop = asyncio.get_running_loop()
     ended: asyncio.Future[None] = loop.create_future()
-    bus_timer: asyncio.TimerHandle | None = None
-    deadline_s = loop.time() + TICK_S
+    first_s, stop = daemon.clock() + TICK_S, threading.Event()
+    wake_times_s = _ticks(daemon, first_s, finished)
 
-    def guarded(step: Callable[[], None]) -> None:
-        if not ended.done():
-            try:
-                step()
-            except Exception as error:
-                ended.set_exception(error)
-
-    def wake_bus_at(at_s: float | None) -> None:
-        nonlocal bus_timer
-        bus_timer = None if at_s is None else loop.call_at(at_s, guarded, service_bus)
-
-    def service_bus() -> None:
-        wake_bus_at(daemon.service_bus())
-
-    def tick() -> None:
-        nonlocal deadline_s
-        if bus_timer is not None:
-            bus_timer.cancel()
-        # After a stall the missed ticks are dropped, never run in a burst.
-        following_s, missed_before = next_deadline(deadline_s, loop.time())
-        wake_bus_at(daemon.tick(following_s - TICK_S))
-        deadline_s, missed_after = next_deadline(following_s - TICK_S, loop.time())
-        daemon.timing.missed += missed_before + missed_after
-        loop.call_at(deadline_s, guarded, tick)
-        if finished():
+    def resume() -> None:
+        try:
+            loop.call_at(next(wake_times_s), resume)
+        except StopIteration:
             ended.set_result(None)
+        except Exception as error:
+            ended.set_exception(error)
 
-    loop.call_at(deadline_s, guarded, tick)
-    stop = threading.Event()
-    threading.Thread(target=_pump_imu, args=(daemon.imu, deadline_s, stop), name="imu", daemon=True).start()
+    resume()
+    threading.Thread(target=_pump_imu, args=(daemon.imu, first_s, stop), name="imu", daemon=True).start()
     try:
         await ended
     finally:
         stop.set()
+
+
+def _ticks(daemon: Daemon, deadline_s: float, finished: Callable[[], bool]) -> Iterator[float]:
+    """Yields each time at which to be resumed: for a tick, and then for the bus's questions."""
+    while not finished():
+        yield deadline_s
+        # After a stall the missed ticks are dropped, never run in a burst.
+        deadline_s, missed_before = latest_deadline(deadline_s, daemon.clock())
+        service_at_s = daemon.tick(deadline_s)
+        deadline_s, missed_after = latest_deadline(deadline_s, daemon.clock())
+        deadline_s += TICK_S
+        daemon.timing.missed += missed_before + missed_after
+        while service_at_s is not None and service_at_s < deadline_s:
+            yield service_at_s
+            service_at_s = daemon.service_bus()
 
 
 def _pump_imu(imu: Imu, deadline_s: float, stop: threading.Event) -> None:
@@ -76,5 +73,5 @@ def _pump_imu(imu: Imu, deadline_s: float, stop: threading.Event) -> None:
         now_s = time.monotonic()
         usual_s += 0.05 * (min(now_s - started_s, TICK_S / 2) - usual_s)
         lead_s = 1.2 * usual_s + IMU_MARGIN_S
-        deadline_s, _ = next_deadline(deadline_s, now_s + lead_s)
-        time.sleep(deadline_s - lead_s - now_s)
+        deadline_s = latest_deadline(deadline_s, now_s + lead_s)[0] + TICK_S
+        time.sleep(max(deadline_s - lead_s - now_s, 0.0))

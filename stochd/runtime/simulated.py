@@ -2,29 +2,21 @@
 
 from stochd.control.settings import Config
 from stochd.devices.hardware import Hardware, configured_hardware
-from stochd.devices.imu import I2c
 from stochd.devices.link import Port
-from stochd.errors import DeviceError
 from stochd.runtime.daemon import Daemon
-from stochd.runtime.harness_link import HarnessI2c, HarnessLink, Report
+from stochd.runtime.harness_link import HarnessLink, Report
 from stochd.runtime.status import is_ready
 
 
 def simulated_hardware(config: Config, link: HarnessLink) -> Hardware:
     hardware = configured_hardware(config)
 
-    def open_imu() -> I2c:
-        try:
-            return HarnessI2c(str(config.simulator))
-        except OSError as error:
-            raise DeviceError(f"the simulator is gone ({error.strerror}); start it again") from None
-
     def open_ranges() -> Port:
         port = hardware.open_ranges()
         link.opened_ranges()
         return port
 
-    return hardware._replace(open_imu=open_imu, open_ranges=open_ranges)
+    return hardware._replace(open_imu=link.open_imu, open_ranges=open_ranges)
 
 
 def report_of(daemon: Daemon) -> Report:

@@ -10,6 +10,7 @@ import pytest
 
 from sim_harness.bench import Bench, rig_hardware
 from sim_harness.bullet import bullet
+from sim_harness.lockstep import Inline
 from sim_harness.scenario import Scenario
 from stochd.bringup.calibrate import calibrate
 from stochd.bringup.connection import Onlooker
@@ -21,7 +22,6 @@ from stochd.control.poses import sitting_feet
 from stochd.control.robot import BODY, RANGE_SENSORS, TICK_S
 from stochd.control.settings import Config
 from stochd.control.signals import Torque
-from stochd.devices.link import Inline
 from stochd.runtime.messages import parse_message
 from stochd.runtime.operations import Operations
 from stochd.runtime.simulated import report_of

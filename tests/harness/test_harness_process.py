@@ -14,11 +14,13 @@ import pytest
 from PIL import Image
 
 from sim_harness.launch import Harness
+from sim_harness.links import LockstepLink, WallClockLink
 from sim_harness.rig import Rig
 from sim_harness.scenario import load_scenario
 from stochd.control.settings import Config
+from stochd.devices.hardware import configured_hardware
 from stochd.errors import DeviceError, InputError, StochdError
-from stochd.runtime.harness_link import HarnessI2c, HarnessLink
+from stochd.runtime.harness_link import REQUEST_BYTES
 from stochd.schema import validate
 
 PATIENCE_S = 60
@@ -36,6 +38,12 @@ def fault(name, at_s, for_s):
 
 def open_node(harness, key):
     return os.open(harness.overrides[key], (os.O_RDONLY if "pad" in key else os.O_RDWR) | os.O_NONBLOCK | os.O_NOCTTY)
+
+
+def paced(harness):
+    text = "\n".join(f'{key} = "{path}"' for key, path in harness.overrides.items())
+    link = LockstepLink(harness.overrides["simulator"])
+    return link, link.paced(configured_hardware(validate(Config, tomllib.loads(text), "harness")))
 
 
 def read_exactly(descriptor, count):
@@ -84,15 +92,17 @@ def test_lockstep_through_the_process_is_the_same_run_as_the_rig(tmp_path, frame
         expected = play(rig.imu, rig.report, in_process)
 
     with Harness(path, headless=True, lockstep=True, trace=tmp_path / "process.csv") as harness:
-        link, nodes = HarnessLink(harness.overrides["simulator"]), [open_node(harness, key) for key in KEYS]
-        deliveries = []
+        link, hardware = paced(harness)
+        ports = hardware.open_bus(), hardware.open_ranges(), hardware.open_pad()
 
         def through_ptys(request, until_s):
-            deliveries.append(link.advance(until_s, os.write(nodes[0], request)))
-            return b"".join(map(read_exactly, nodes, deliveries[-1][:3]))
+            ports[0].write(request)
+            link.advance(until_s)
+            return b"".join(port.read() for port in ports)
 
-        assert play(HarnessI2c(harness.overrides["simulator"]), link.report, through_ptys) == expected
-        assert (deliveries[0].done, deliveries[-1].done, deliveries[-1].host_faults) == (False, True, {"disk_full"})
+        assert not link.done
+        assert play(link.open_imu(), link.report, through_ptys) == expected
+        assert (link.done, link.host_faults()) == (True, {"disk_full"})
         assert (harness.finished(), harness.result()) == (True, rig.result())
     assert (tmp_path / "process.csv").read_bytes() == (tmp_path / "rig.csv").read_bytes()
     assert not Path(harness.overrides["simulator"]).parent.exists()
@@ -101,20 +111,30 @@ def test_lockstep_through_the_process_is_the_same_run_as_the_rig(tmp_path, frame
 def test_unplugging_removes_the_nodes_and_replugging_makes_new_ones(tmp_path, frame, ready):
     faults = [fault(name, 0.02, 0.02) for name in ("bus_unplugged", "tof_unplugged", "pad_unplugged")]
     with Harness(scenario_file(tmp_path, 9, *faults), headless=True, lockstep=True) as harness:
-        link, nodes = HarnessLink(harness.overrides["simulator"]), [open_node(harness, key) for key in KEYS]
+        link, hardware = paced(harness)
+        ports, nodes = [hardware.open_ranges(), hardware.open_pad()], [open_node(harness, key) for key in KEYS]
         link.report(ready)
-        assert link.advance(0.03, 0)[3:6] == (False, False, False)
+        link.advance(0.03)
+        for port in ports:
+            with pytest.raises(OSError, match="unplugged"):
+                port.read()
         assert not any(os.path.lexists(harness.overrides[key]) for key in KEYS)
         assert os.read(nodes[2], 24) == b""
         with pytest.raises(OSError, match="Input/output error"):
             os.write(nodes[0], b"x")
-        assert link.advance(0.05, 0)[3:6] == (True, True, True)
-        assert link.advance(0.06, os.write(open_node(harness, "bus.port"), frame(3, 0, 1, 0, 1))).bus_bytes == 6
+        link.advance(0.05)
+        link.catch_up()
+        bus = hardware.open_bus()
+        bus.write(frame(3, 0, 1, 0, 1))
+        link.advance(0.06)
+        assert bus.read() == frame(0x83, 0, 1, 1)
 
         # A host that stops reading fills the pty, and the harness goes on.
-        bus = open_node(harness, "bus.port")
-        counts = [link.advance(0.06 + n / 250, os.write(bus, frame(3, 0, 1, 0, 250))).bus_bytes for n in range(1, 320)]
-        assert (counts[0], counts[-1]) == (255, 0)
+        for number in range(1, 320):
+            bus.write(frame(3, 0, 1, 0, 250))
+            link.advance(0.06 + number / 250)
+            link.catch_up()
+        assert 255 < len(bus.read()) < 319 * 255
     assert "0.00 m in 1.3 s" in harness.result()
 
 
@@ -122,14 +142,16 @@ def test_against_the_wall_clock_it_answers_blocks_and_outlasts_a_stall_and_garba
     path = scenario_file(tmp_path, 3600, fault("imu_blocks", 0, 3600), fault("sigterm", 0, 3600))
     with Harness(path, headless=True) as harness:
         address, bus = harness.overrides["simulator"], open_node(harness, "bus.port")
-        link, imu = HarnessLink(address), HarnessI2c(address)
+        link, impatient = WallClockLink(address), LockstepLink(address)
+        imu = link.open_imu()
         assert imu.read_byte_data(0x28, 0) == 0xA0
-        with pytest.raises(DeviceError, match="--lockstep"):
-            link.advance(1.0, 0)
-        for garbage in (b"\xff\n", b"7\n", b'["report", 1]\n', b'["write", 40, 0, ["x"]]\n'):
+        impatient.advance(1.0)
+        with pytest.raises(DeviceError, match="stopped answering"):
+            impatient.catch_up()
+        for garbage in (b"\xff", b"s\x01\x04trot", b"r\x28\x00\xff"):
             with socket.socket(socket.AF_UNIX) as client:
                 client.connect(address)
-                client.sendall(garbage)
+                client.sendall(garbage.ljust(REQUEST_BYTES))
                 assert client.recv(9) == b""
 
         os.kill(stalled := process_id(harness), signal.SIGSTOP)
@@ -195,9 +217,11 @@ def test_bad_options_are_refused_before_anything_starts(tmp_path, monkeypatch, o
 def test_a_video_is_written_after_the_run(tmp_path, ready, name):
     ffmpeg = pytest.importorskip("imageio_ffmpeg") if name.endswith("mp4") else None
     with Harness(scenario_file(tmp_path, 0.15), headless=True, lockstep=True, video=tmp_path / name) as harness:
-        link = HarnessLink(harness.overrides["simulator"])
+        link, _ = paced(harness)
         link.report(ready)
-        assert link.advance(0.2, 0).done
+        link.advance(0.2)
+        link.catch_up()
+        assert link.done
     if ffmpeg:
         about, *frames = ffmpeg.read_frames(str(tmp_path / name))
         count, picture = len(frames), Image.frombytes("RGB", about["size"], frames[0])

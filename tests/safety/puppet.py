@@ -89,7 +89,7 @@ class Puppet:
     def _ranges(self):
         if self.ticks % 2:
             return None
-        range_m = -self.state.footing.plane()[0] - 0.025 + 0.001 * (self.ticks % 3)
+        range_m = -self.state.footing.plane[0] - 0.025 + 0.001 * (self.ticks % 3)
         status = tuple(RangeStatus.NO_TARGET if gap_m is None else RangeStatus.OK for gap_m in self.gaps_m)
         return RangeFrame(self.t_s, tuple(range_m + (gap_m or 0) for gap_m in self.gaps_m), status)
 

@@ -8,12 +8,12 @@ from sim_harness.bench import Bench
 from sim_harness.campaign.wire import Wire
 from sim_harness.campaign.witness import body_of, logged_alerts
 from sim_harness.director import Director
+from sim_harness.lockstep import Inline
 from sim_harness.scenario import Fault, Scenario
 from stochd.control.policy import CommandLimits
 from stochd.control.settings import Config
 from stochd.control.signals import Request, Torque
 from stochd.devices.hardware import Hardware
-from stochd.devices.link import Inline
 from stochd.errors import DeviceError
 from stochd.policy_files import load_policy
 from stochd.runtime.journal import Journal

@@ -6,10 +6,11 @@ import struct
 
 import pytest
 
+from sim_harness.lockstep import Inline
 from stochd.control.settings import GamepadSettings
 from stochd.control.signals import Pad, Request
 from stochd.devices import gamepad
-from stochd.devices.link import Inline, Link
+from stochd.devices.link import Link
 from stochd.devices.pad_events import EV_ABS, EV_KEY, EV_SYN, EVENT, SYN_DROPPED
 
 # Vendor, product, buttons, axes and their span.

@@ -5,8 +5,9 @@ from unittest.mock import Mock
 
 import pytest
 
+from sim_harness.lockstep import Inline
 from stochd.control.signals import Torque
-from stochd.devices.link import Inline, Link
+from stochd.devices.link import Link
 from stochd.devices.ranges import RangeSensors
 from tests.safety.robot import Robot, slope
 

@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 import serial
 
+from sim_harness.lockstep import Inline
 from stochd.control.robot import TICK_S
 from stochd.control.signals import RangeStatus
-from stochd.devices.link import Inline, Link
+from stochd.devices.link import Link
 from stochd.devices.ranges import RangeSensors
 from tests.system.nano import Nano
 
