@@ -47,7 +47,7 @@ service_runs() { systemctl --quiet is-active stochd 2>/dev/null; }
 # Stopping the service would move a robot that is on its feet.
 require_idle() {
     $dry_run || ! service_runs || "$CURRENT/bin/stochctl" --socket /run/stochd/stochd.sock status --json |
-        grep -Eq '"mode": ?"idle"' ||
+        grep -Eq '"activity": ?"(limp|braked)"' ||
         fail "the robot is not idle. Run 'stochctl sit' or 'sudo systemctl stop stochd', then try again"
 }
 
@@ -77,7 +77,8 @@ create_user_and_config() {
     step "Creating the user stochd and the config, where they are missing"
     run systemd-sysusers --inline 'u stochd - "StochLite daemon"'
     [ "${SUDO_USER:-root}" = root ] || run usermod --append --groups stochd "$SUDO_USER"
-    [ -d $STATE ] || run install -d -m 770 -o stochd -g stochd $STATE
+    # With the group inherited, the service can use what a run by hand has written.
+    run install -d -m 2770 -o stochd -g stochd $STATE $STATE/recordings
     [ -e $CONFIG ] || run install -D -m 644 "$checkout/systemd/config.toml" $CONFIG
     [ -e $PORTS ] || run install -m 644 /dev/null $PORTS
 }

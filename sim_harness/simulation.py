@@ -1,10 +1,9 @@
 """`stochd --sim`: starts the harness, and runs the production daemon against its devices."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
-from time import monotonic, sleep
+from time import sleep
 
 from sim_harness.host_faults import HostFaults
 from sim_harness.launch import Harness
@@ -16,11 +15,11 @@ from stochd.control.settings import Config
 from stochd.devices.gamepad import open_pad
 from stochd.errors import DeviceError, StochdError
 from stochd.runtime.daemon import Daemon
-from stochd.runtime.harness_link import HarnessLink
 from stochd.runtime.loop import run_on_wall_clock
 from stochd.runtime.service import Service
 from stochd.runtime.simulated import report_of, simulated_hardware
 from stochd.runtime.status import is_ready, why_not_moving
+from stochd.runtime.wiring import wired
 
 READY_TICKS = 3000
 HARNESS_POLL_TICKS = 10
@@ -53,9 +52,8 @@ def _rewired(config: Config, harness: Harness, prefer_real_pad: bool) -> Config:
     )
 
 
-def _watch(daemon: Daemon, harness: Harness, link: HarnessLink) -> Callable[[], bool]:
-    """Report every tick to the harness, and return the test for the run's end."""
-    daemon.listeners.append(lambda _: link.report(report_of(daemon)))
+def _watch(daemon: Daemon, harness: Harness) -> Callable[[], bool]:
+    """The test for the run's end."""
     was_ready = False
 
     def ended() -> bool:
@@ -71,9 +69,11 @@ def _watch(daemon: Daemon, harness: Harness, link: HarnessLink) -> Callable[[], 
 
 
 def _run_on_wall_clock(service: Service, config: Config, harness: Harness) -> None:
-    with closing(WallClockLink(harness.overrides["simulator"])) as link, ThreadPoolExecutor(4) as background:
-        daemon = service.assemble(config, simulated_hardware(config, link), monotonic, background)
-        ended, host = _watch(daemon, harness, link), HostFaults(daemon, service.socket_path)
+    with (
+        closing(WallClockLink(harness.overrides["simulator"])) as link,
+        wired(config, service.assemble, link) as daemon,
+    ):
+        ended, host = _watch(daemon, harness), HostFaults(daemon, service.socket_path)
         has_faults = harness.scenario and any(isinstance(event, Fault) for event in harness.scenario.event)
 
         def between_ticks() -> bool:
@@ -90,7 +90,8 @@ def _run_in_lockstep(service: Service, config: Config, harness: Harness) -> None
     with closing(LockstepLink(harness.overrides["simulator"])) as link:
         lockstep = Lockstep(link.advance)
         daemon = service.assemble(config, link.paced(simulated_hardware(config, link)), lockstep.clock, Inline())
-        ended, host = _watch(daemon, harness, link), HostFaults(daemon, service.socket_path)
+        daemon.listeners.append(lambda _: link.report(report_of(daemon)))
+        ended, host = _watch(daemon, harness), HostFaults(daemon, service.socket_path)
         tick = partial(lockstep.tick, daemon, lambda: host.act(link.host_faults()))
         with closing(host):
             service.run(daemon, lambda stopped: tick_until(tick, lambda: link.done or stopped() or ended()))

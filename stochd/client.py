@@ -104,7 +104,10 @@ class Client:
         from stochd.policy_files import load_policy
 
         policy = load_policy(str(source), convention).model_dump(mode="json")
-        loaded: dict[str, str] = self.call("load_policy", policy=policy, allow_overspeed=allow_overspeed)
+        try:
+            loaded: dict[str, str] = self.call("load_policy", policy=policy, allow_overspeed=allow_overspeed)
+        except InputError as error:  # the file was checked above, so only its size is left
+            raise InputError(printable(f"{source}: {error}; shorten its provenance")) from None
         return loaded
 
     def call(self, op: str, **fields: object) -> Any:
@@ -149,7 +152,7 @@ class Client:
             time.sleep(min(POLL_S, status["drive_left_s"] or POLL_S))
 
 
-def running_daemons() -> list[str]:
+def _running_daemons() -> list[str]:
     """The sockets on which a daemon answers, among the usual ones."""
     found, denied = [], None
     for path in paths.known_sockets():
@@ -166,7 +169,7 @@ def running_daemons() -> list[str]:
 
 
 def only_daemon() -> str:
-    found = running_daemons()
+    found = _running_daemons()
     if len(found) > 1:
         raise InputError(f"more than one stochd is running; choose with --socket {' or --socket '.join(found)}")
     return found[0]

@@ -1,6 +1,8 @@
-"""Where the config, the sockets and the stored state are. Only `os` is imported, so `stochctl` starts fast."""
+"""Where the config, the sockets and the stored state are. No pathlib, so that `stochctl` starts fast."""
 
 import os
+
+from stochd.errors import JOIN_GROUP, DeviceError
 
 CONFIG = "/etc/stochd/config.toml"
 SERVICE_SOCKET = "/run/stochd/stochd.sock"
@@ -28,9 +30,19 @@ def known_sockets() -> list[str]:
     return list(dict.fromkeys([SERVICE_SOCKET, default_socket(False), default_socket(True)]))
 
 
-def default_state(simulated: bool) -> str:
-    """A robot run by hand shares the service's state, so that it has the same calibration."""
-    if not simulated and os.access(SERVICE_STATE, os.W_OK):
-        return SERVICE_STATE
+def user_state(simulated: bool) -> str:
     home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return os.path.join(home, "stochd", "sim" if simulated else "robot")
+
+
+def default_state(simulated: bool) -> str:
+    """Where the service is installed, a robot run by hand shares its state, so that it has the same calibration."""
+    if simulated or not os.path.isdir(SERVICE_STATE):
+        return user_state(simulated)
+    if not os.access(SERVICE_STATE, os.W_OK):
+        raise DeviceError(f"no permission to use {SERVICE_STATE}, which holds the calibration; {JOIN_GROUP}")
+    return SERVICE_STATE
+
+
+def recordings(state: str | os.PathLike[str]) -> str:
+    return os.path.join(state, "recordings")

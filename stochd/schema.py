@@ -1,7 +1,6 @@
 """Checks parsed documents against their models, and words the errors for people."""
 
 import difflib
-import functools
 import json
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -27,7 +26,7 @@ M = TypeVar("M", bound=Model)
 def validate(model: type[M], document: object, source: str) -> M:
     """Build `model` from parsed JSON or TOML. Keys and fixed words may be in any letter case."""
     try:
-        folded = _fold_case(document, _fixed_words(model), MAX_DEPTH)
+        folded = _fold_case(document, [model], MAX_DEPTH)
         # Strict JSON mode takes arrays as tuples and 1 as 1.0, but not "1" or true as a number.
         return model.model_validate_json(json.dumps(folded, default=str), strict=True)
     except ValidationError as error:
@@ -45,19 +44,24 @@ def suggestion(word: str, known: Sequence[str]) -> str:
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(known)}"
 
 
-def _fold_case(value: object, words: frozenset[str], depth_left: int) -> object:
+def _fold_case(value: object, annotations: list[Any], depth_left: int) -> object:
+    """Lowers the keys and the fixed words that the annotations know. Free text stays as it is."""
     if depth_left < 0:
         raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
     if isinstance(value, dict):
-        folded = {}
+        models, folded = [model for annotation in annotations for model in _models(annotation)], {}
         for key, item in value.items():
-            if key.lower() in folded:
+            name = key.lower() if models else key
+            if name in folded:
                 raise ValueError(f"the key '{key[:80]}' appears twice, in different letter case")
-            folded[key.lower()] = _fold_case(item, words, depth_left - 1)
+            inner = [model.model_fields[name].annotation for model in models if name in model.model_fields]
+            folded[name] = _fold_case(item, inner, depth_left - 1)
         return folded
     if isinstance(value, list | tuple):
-        return [_fold_case(item, words, depth_left - 1) for item in value]
-    return value.lower() if isinstance(value, str) and value.lower() in words else value
+        return [_fold_case(item, annotations, depth_left - 1) for item in value]
+    if isinstance(value, str) and any(value.lower() in _fixed_words(annotation) for annotation in annotations):
+        return value.lower()
+    return value
 
 
 def _parts(annotation: Any) -> Iterator[Any]:
@@ -71,15 +75,8 @@ def _models(annotation: Any) -> list[type[Model]]:
     return [part for part in classes if issubclass(part, Model)]
 
 
-@functools.cache
-def _fixed_words(model: type[Model]) -> frozenset[str]:
-    words: set[str] = set()
-    for field in model.model_fields.values():
-        for part in _parts(field.annotation):
-            if get_origin(part) is Literal:
-                words.update(word for word in get_args(part) if isinstance(word, str))
-        words.update(*map(_fixed_words, _models(field.annotation)))
-    return frozenset(words)
+def _fixed_words(annotation: Any) -> list[object]:
+    return [word for part in _parts(annotation) if get_origin(part) is Literal for word in get_args(part)]
 
 
 def _describe(model: type[Model], detail: ErrorDetails) -> str:

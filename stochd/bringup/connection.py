@@ -5,8 +5,9 @@ import json
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +15,18 @@ from stochd import paths
 from stochd.bringup.robot import Robot
 from stochd.client import TIMEOUT_S, Client, NotRunningError
 from stochd.config_files import load_config
-from stochd.control.calibration import NOMINAL_JOINTS
 from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.control.signals import Inputs, Outputs
-from stochd.devices.hardware import Hardware, configured_hardware
+from stochd.devices.hardware import Hardware
 from stochd.devices.link import Clock
-from stochd.devices.servos import ServoBus
 from stochd.errors import DeviceError, InputError
 from stochd.runtime.daemon import Daemon
-from stochd.runtime.harness_link import HarnessLink
 from stochd.runtime.loop import new_event_loop, run_on_wall_clock
 from stochd.runtime.messages import parse_message
 from stochd.runtime.operations import Operations
-from stochd.runtime.simulated import report_of, simulated_hardware
 from stochd.runtime.store import Store
-
-
-class _QuietBus(ServoBus):
-    def command(self, outputs: Outputs, next_tick_s: float) -> float | None:
-        return super().command(Outputs(), next_tick_s)
+from stochd.runtime.wiring import wired
 
 
 class Onlooker(Daemon):
@@ -43,10 +36,12 @@ class Onlooker(Daemon):
         controller, troubles = store.restore(config)
         super().__init__(controller, hardware, clock, background)
         self.troubles.update(troubles)
-        self.bus = _QuietBus(self.bus.link, clock, config.bus.baud, controller.calibration.joints or NOMINAL_JOINTS)
 
-    def _read(self, now_s: float) -> Inputs:
-        inputs = super()._read(now_s)
+    def send(self, outputs: Outputs, next_tick_s: float) -> float | None:
+        return super().send(Outputs(), next_tick_s)
+
+    def read(self, now_s: float) -> Inputs:
+        inputs = super().read(now_s)
         return inputs._replace(pad=inputs.pad and inputs.pad._replace(pressed=(), estop_held=False))
 
 
@@ -72,24 +67,8 @@ def connect(
         settings = settings.model_copy(update={"bus": settings.bus.model_copy(update={"baud": baud})})
     simulated = settings.simulator is not None
     store = Store(state_dir or Path(paths.default_state(simulated)), simulated)
-    with _onlooker(settings, store) as daemon, _ticking(daemon, store) as robot:
+    with wired(settings, partial(Onlooker, store)) as daemon, _ticking(daemon, store) as robot:
         yield robot
-
-
-@contextmanager
-def _onlooker(config: Config, store: Store) -> Iterator[Daemon]:
-    with ExitStack() as stack:
-        link = stack.enter_context(closing(HarnessLink(config.simulator))) if config.simulator else None
-        hardware = simulated_hardware(config, link) if link else configured_hardware(config)
-        background = stack.enter_context(ThreadPoolExecutor(4))
-        daemon = Onlooker(store, config, hardware, time.monotonic, background)
-        if link:
-            daemon.listeners.append(lambda _: link.report(report_of(daemon)))
-        try:
-            yield daemon
-        finally:
-            for device in (daemon.bus, daemon.ranges, daemon.gamepad):
-                device.link.drop("closed")
 
 
 @contextmanager

@@ -17,7 +17,8 @@ def calibrate_ids(robot: Robot, guide: Guide) -> None:
             "chain one at a time, in any order, starting from those that answer now. Switch the servos' power off "
             "whenever you plug one in. Each keeps its new id, so you can stop and go on later."
         )
-        numbered = [servo_id for servo_id in numbered if servo_id != FACTORY_ID]
+        if FACTORY_ID in numbered and FACTORY_ID not in _calibrated_ids(robot):
+            numbered.remove(FACTORY_ID)
         while len(numbered) < len(JOINTS):
             numbered += guide.until_plausible(_add_servo, robot, guide, numbered)
         guide.until_plausible(_check_chain, robot, guide, numbered)
@@ -35,6 +36,10 @@ def servo_ids(robot: Robot, guide: Guide) -> list[int]:
     return found
 
 
+def _calibrated_ids(robot: Robot) -> list[int]:
+    return [joint.id for joint in robot.setup().calibration.joints or ()]
+
+
 def _add_servo(robot: Robot, guide: Guide, numbered: list[int]) -> list[int]:
     """The ids that are new on the chain."""
     chain = f"the {len(numbered)} with an id and one more" if numbered else "one servo"
@@ -45,7 +50,7 @@ def _add_servo(robot: Robot, guide: Guide, numbered: list[int]) -> list[int]:
         found = robot.find_servos(ALL_IDS, numbered)
     new = [servo_id for servo_id in found if servo_id not in (*numbered, FACTORY_ID)]
     lost = [servo_id for servo_id in numbered if servo_id not in found]
-    if FACTORY_ID in found:
+    if FACTORY_ID in found and FACTORY_ID not in numbered:
         return [*new, _renumber(robot, guide, FACTORY_ID, numbered + new)]
     if new:
         return new
@@ -63,16 +68,17 @@ def _add_servo(robot: Robot, guide: Guide, numbered: list[int]) -> list[int]:
 
 
 def _renumber(robot: Robot, guide: Guide, servo_id: int, taken: list[int]) -> int:
-    if robot.setup().calibration.joints:
-        # A new servo may take an old one's id, and must not inherit its zero.
-        robot.save(joints=None)
-        guide.say("The joints need calibrating again after this. Their old calibration is kept as a file.")
-    new_id = min(set(ALL_IDS) - {FACTORY_ID, *taken})
+    # A calibrated servo's id stays free: that servo may only be unplugged, and no other may inherit its zero.
+    calibrated = _calibrated_ids(robot)
+    new_id = min(set(ALL_IDS) - {FACTORY_ID, *taken, *calibrated})
     try:
         robot.call("renumber_servo", id=servo_id, new_id=new_id)
     except DeviceError as error:
         raise Implausible(error) from None
     guide.say(f"It now has the id {new_id}.")
+    if calibrated:
+        robot.save(joints=None)
+        guide.say("The joints need calibrating again after this. Their old calibration is kept as a file.")
     return new_id
 
 

@@ -7,12 +7,12 @@ from stochd.bringup.guide import Guide, Implausible
 from stochd.bringup.ids import servo_ids
 from stochd.bringup.robot import Robot, listed
 from stochd.control.calibration import JointCalibration
+from stochd.control.faults import GO_LIMP
 from stochd.control.kinematics import KNEE_SIGN, solve_legs
 from stochd.control.policy import Knee
 from stochd.control.poses import sitting_feet
 from stochd.control.robot import JOINTS, SIDE
 from stochd.errors import DeviceError, RefusedError
-from stochd.runtime.operations import GO_LIMP
 
 LEG_NAMES = ("front left", "front right", "back left", "back right")
 STEADY_DEG = 1.5

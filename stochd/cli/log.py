@@ -18,7 +18,6 @@ from stochd.recording.folder import Entry, entries, is_live
 from stochd.recording.reader import Item, Recording
 from stochd.recording.replay import TOLERANCE, Comparison, Replay
 from stochd.recording.story import SCREEN_EVENTS, Story
-from stochd.runtime.store import Store
 
 PICTURES = (".png", ".svg", ".pdf")
 _STATE_HELP = "the daemon's --state-dir; default: the robot's and the simulator's usual ones"
@@ -69,8 +68,8 @@ def _run(options: Namespace) -> None:
 
 def _folders(options: Namespace) -> list[Path]:
     chosen = options.own_state_dir or options.state_dir
-    states = [chosen] if chosen else [paths.SERVICE_STATE, paths.default_state(False), paths.default_state(True)]
-    return list(dict.fromkeys(Store(Path(state), simulated=False).recordings for state in states))
+    states = [chosen] if chosen else [paths.SERVICE_STATE, paths.user_state(False), paths.user_state(True)]
+    return [Path(paths.recordings(state)) for state in states]
 
 
 def _listings(options: Namespace) -> dict[Path, list[Entry]]:

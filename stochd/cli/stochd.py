@@ -2,25 +2,20 @@
 
 import argparse
 import importlib.util
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from time import monotonic
 
 from stochd import __version__, paths
 from stochd.cli.common import CONVENTION_HELP, OVERSPEED_HELP, run
 from stochd.config_files import load_config
 from stochd.control.settings import Config
-from stochd.devices.hardware import Hardware, configured_hardware
-from stochd.devices.serial_ports import PortBusyError
-from stochd.errors import DeviceError
 from stochd.policy_files import check_servo_speed, load_policy
-from stochd.runtime.harness_link import HarnessLink
 from stochd.runtime.journal import logging_in_background
 from stochd.runtime.loop import run_on_wall_clock
 from stochd.runtime.server import listening_socket
 from stochd.runtime.service import Service
-from stochd.runtime.simulated import report_of, simulated_hardware
 from stochd.runtime.store import Store
+from stochd.runtime.wiring import wired
 
 _SIM_ONLY = ("headless", "scenario", "lockstep", "trace", "video")
 
@@ -75,24 +70,5 @@ def _start(options: argparse.Namespace) -> None:
             harness = Harness(options.scenario, options.headless, options.lockstep, options.trace, options.video)
             run_simulation(service, config, harness, options.lockstep)
         else:
-            _run_on_devices(service, config)
-
-
-def _run_on_devices(service: Service, config: Config) -> None:
-    link = HarnessLink(config.simulator) if config.simulator else None
-    hardware = simulated_hardware(config, link) if link else configured_hardware(config)
-    _refuse_if_owned(hardware)
-    with ThreadPoolExecutor(4) as background:
-        daemon = service.assemble(config, hardware, monotonic, background)
-        if link:
-            daemon.listeners.append(lambda _: link.report(report_of(daemon)))
-        service.run(daemon, lambda stopped: run_on_wall_clock(daemon, stopped))
-
-
-def _refuse_if_owned(hardware: Hardware) -> None:
-    """A missing device is waited for. A bus that another process owns is not, as that one walks the robot."""
-    try:
-        hardware.open_bus().close()
-    except DeviceError as error:
-        if isinstance(error, PortBusyError):
-            raise
+            with wired(config, service.assemble) as daemon:
+                service.run(daemon, partial(run_on_wall_clock, daemon))

@@ -75,6 +75,7 @@ class Attitude:
     """Yaw has an arbitrary zero, and never jumps. Without samples, the last orientation stands."""
 
     body_to_chip: Quaternion = IDENTITY
+    mounted: bool = True  # False until that is known, and then all below is the chip's and not the body's
     rpy_rad: Vec3 = (0.0, 0.0, 0.0)
     body_to_world: Quaternion = IDENTITY
     ready: bool = False  # it has had a reference since the chip was last set up

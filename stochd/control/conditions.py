@@ -30,6 +30,8 @@ def find_conditions(state: State, inputs: Inputs, config: Config, imu_restarted:
         _operator(found, state, inputs, config)
     if state.stride.damaged:
         found["policy_damaged"] = state.stride.damaged
+    if inputs.locked:
+        found["calibrating"] = ""
     return found
 
 
@@ -69,7 +71,7 @@ def _body(found: Conditions, state: State, config: Config, imu_restarted: bool) 
         found["imu_lost"] = "gives no usable samples"
     elif attitude.age_s > IMU_LATE_S and attitude.ready:
         found["imu_late"] = ""
-    if attitude.upright < cos(radians(config.safety.tilt_deg)):
+    if attitude.mounted and attitude.upright < cos(radians(config.safety.tilt_deg)):
         found["fallen"] = f"{config.safety.tilt_deg:.0f}"
 
 

@@ -93,7 +93,7 @@ class Controller:
         standing = activity not in UNPOWERED and footing.plane[0] < -LOW_HEIGHT_M
         ranging.tick(standing)
         plane = ranging.update(inputs.ranges, self._range_wiring, footing.plane) if inputs.ranges else None
-        if attitude.age_s > IMU_LATE_S:
+        if attitude.age_s > IMU_LATE_S or not attitude.mounted:
             return
         if not standing:
             slope.measure(rotate(body_to_world, (0.0, 0.0, 1.0)))

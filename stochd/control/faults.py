@@ -26,25 +26,33 @@ class Fault(NamedTuple):
     cause: str  # {} takes the detail
     remedy: str
     repeats: bool = False  # it acts again while latched; the others let the operator sit the robot down
+    bars_sitting: bool = False  # while its cause lasts
 
 
+GO_LIMP = "run `stochctl sit`; or support the robot, run `stochctl reset`, and switch the servos off and on"
 _RESET = "then run `stochctl reset`"
 _PRESS = "centre the sticks, and press walk"
 
 # fmt: off
 FAULTS = {
-    "estop": Fault(Response.FREEZE, "the operator pressed the emergency stop", f"make the area safe, {_RESET}", True),
-    "released": Fault(Response.BRAKE, "the operator braked the servos", f"set the robot upright, {_RESET}", True),
-    "fallen": Fault(Response.BRAKE, "the body tilted past {}°", f"set the robot upright, {_RESET}", True),
+    "estop": Fault(Response.FREEZE, "the operator pressed the emergency stop", f"make the area safe, {_RESET}",
+                   repeats=True),
+    "released": Fault(Response.BRAKE, "the operator braked the servos", f"set the robot upright, {_RESET}",
+                      repeats=True),
+    "fallen": Fault(Response.BRAKE, "the body tilted past {}°", f"set the robot upright, {_RESET}",
+                    repeats=True, bars_sitting=True),
+    "calibrating": Fault(Response.EASE, "`stochctl calibrate` keeps the torque off", "finish it, or leave with Ctrl-C",
+                         bars_sitting=True),
     "picked_up": Fault(Response.HALT, "the feet left the ground while stepping", f"put it down, {_RESET}"),
-    "bus_lost": Fault(Response.FREEZE, "{}", f"check the adapter, its cables and the servos' power, {_RESET}"),
+    "bus_lost": Fault(Response.FREEZE, "{}", f"check the adapter, its cables and the servos' power, {_RESET}",
+                      bars_sitting=True),
     "servo_silent": Fault(Response.HALT, "no answer from {}", f"check the servo's cable and id, {_RESET}"),
     "servo_limp": Fault(Response.HALT, "{} rebooted or tripped its protection, and lost torque",
                         f"check its power cable and its load, {_RESET}"),
     "servo_jammed": Fault(Response.HALT, "{} does not follow its target", f"free the joint, {_RESET}"),
-    "engage_failed": Fault(Response.HALT, "{} did not take torque", f"run `stochctl doctor`, {_RESET}", True),
+    "engage_failed": Fault(Response.HALT, "{} did not take torque", f"run `stochctl doctor`, {_RESET}", repeats=True),
     "sit_blocked": Fault(Response.HALT, "the belly did not reach the ground, so the torque stays on",
-                         "support the body, and run `stochctl estop --release`", True),
+                         "support the body, and run `stochctl estop --release`", repeats=True),
     "servo_warm": Fault(Response.WARN, "{}", "let the robot rest soon"),
     "servo_hot": Fault(Response.SLOW, "{}, so the robot walks slowly", "let it sit and cool"),
     "servo_overheat": Fault(Response.SIT, "{}, near its cut-off", f"let it cool on level ground, {_RESET}"),

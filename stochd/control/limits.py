@@ -12,7 +12,7 @@ from stochd.control.signals import Limit
 
 # A stepping foot's box, in its leg's frame. It keeps the feet below the body and on their own side.
 FOOT_X_M = 0.22
-FOOT_OUT_M = (LEG_OFFSET_M - 0.1, LEG_OFFSET_M + 0.16)
+FOOT_SIDEWAYS_M = (LEG_OFFSET_M - 0.1, LEG_OFFSET_M + 0.16)
 FOOT_Z_M = (-0.31, -0.09)
 FOOT_GAP_M = 0.1  # from a back foot to the front foot on its side
 LEAST_GAP_M = 0.06  # between any two feet, when the joints' limits bend their paths
@@ -25,13 +25,13 @@ _WORKSPACE, _POSITION, _SPEED, _NOT_FINITE = map(int, (Limit.WORKSPACE, Limit.PO
 def confine_feet(feet: list[Vec3]) -> bool:
     """Move feet out of the body and of each other, in place. True if any had to move."""
     moved = False
-    (least_m, most_m), (lowest_m, highest_m) = FOOT_OUT_M, FOOT_Z_M
+    (least_m, most_m), (lowest_m, highest_m) = FOOT_SIDEWAYS_M, FOOT_Z_M
     for leg, (x, y, z) in enumerate(feet):
         side = SIDE[leg]
         if not (-FOOT_X_M <= x <= FOOT_X_M and least_m <= side * y <= most_m and lowest_m <= z <= highest_m):
             feet[leg] = (
                 clamp(x, -FOOT_X_M, FOOT_X_M),
-                side * clamp(side * y, *FOOT_OUT_M),
+                side * clamp(side * y, *FOOT_SIDEWAYS_M),
                 clamp(z, *FOOT_Z_M),
             )
             moved = True

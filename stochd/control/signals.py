@@ -102,6 +102,7 @@ class Inputs(NamedTuple):
     drive: Vec3 | None = None  # a client's vx and vy in m/s and yaw rate in rad/s, for as long as it lasts
     requests: tuple[Request, ...] = ()  # from clients
     policy: Policy | None = None  # to swap in
+    locked: bool = False  # a calibration is under way, with somebody's hands in the legs
 
 
 class Power(IntEnum):
@@ -117,6 +118,15 @@ class Outputs(NamedTuple):
     power: Power = Power.KEEP
     targets_rad: Sequence[float] | None = None  # None sends no position frame
     skipped: tuple[int, ...] = ()  # joints to leave out of the frame
+
+
+class Stages(NamedTuple):
+    """How long each part of one tick took."""
+
+    late_s: float  # from the deadline to the wake-up
+    read_s: float
+    control_s: float
+    send_s: float
 
 
 class Limit(IntFlag):

@@ -67,8 +67,10 @@ class State:
 
 
 def first_state(config: Config, calibration: Calibration, policy: Policy, damaged: str | None = None) -> State:
-    mounting_deg = calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg or (0.0, 0.0, 0.0)
-    return State(Stride(policy, damaged=damaged), Attitude(inverse(from_rpy(*map(radians, mounting_deg)))))
+    mounting_deg = calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg
+    body_to_chip = inverse(from_rpy(*map(radians, mounting_deg or (0.0, 0.0, 0.0))))
+    attitude = Attitude(body_to_chip, mounted=mounting_deg is not None or calibration.simulated)
+    return State(Stride(policy, damaged=damaged), attitude)
 
 
 @functools.cache

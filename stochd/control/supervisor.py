@@ -30,9 +30,6 @@ class Supervisor:
         self._state, self._legs = state, legs
         self._crouch_slope_rad = radians(config.safety.crouch_slope_deg)
         self._joints_known = calibration.joints is not None or calibration.simulated
-        self._mounting_known = calibration.simulated or bool(
-            calibration.imu_mounting_rpy_deg or config.imu.mounting_rpy_deg
-        )
         # What the latest tick found.
         self.conditions: dict[str, str] = {}
         self.news: list[Notice] = []
@@ -72,13 +69,13 @@ class Supervisor:
             name = max(state.alerts.latched, key=lambda name: FAULTS[name].response)
             return str(notice(name, state.alerts.latched[name]))
         for name, detail in self.conditions.items():
-            if name in ("bus_lost", "fallen") if sitting else FAULTS[name].response >= Response.EASE:
+            if FAULTS[name].bars_sitting if sitting else FAULTS[name].response >= Response.EASE:
                 return str(notice(name, detail))
         if request is Request.WALK and state.stride.damaged:
             return str(notice("policy_damaged", state.stride.damaged))
         if not self._joints_known:
             return "the joints are not calibrated; run `stochctl calibrate`"
-        if request is Request.WALK and not self._mounting_known:
+        if not sitting and not state.attitude.mounted:
             return "the IMU's mounting is not known; run `stochctl calibrate imu`"
         if sitting and len(state.telemetry.silent) > MAX_SILENT_TO_SIT:
             return "too many servos are silent to lower the body level; support it, and run `stochctl estop --release`"
@@ -183,10 +180,8 @@ class Supervisor:
         state, modes = self._state, self._state.modes
         if modes.activity is Activity.LIMP and state.telemetry.any_powered() and "bus_lost" not in self.conditions:
             self._fire(Event.POWERED)
-        elif modes.activity is Activity.HOLDING and not state.telemetry.any_powered():
+        elif self._has_lost_torque():
             self._fire(Event.UNPOWERED)
-        elif modes.activity is Activity.BRAKED and not (self._joints_known or state.alerts.latched):
-            self._fire(Event.UNPOWERED)  # it cannot sit, so the brake must end with a power cycle
         if modes.goal is Event.SIT:
             self._go_down()
         elif modes.goal is not None:
@@ -196,11 +191,18 @@ class Supervisor:
         if modes.goal is Event.SIT and modes.activity in (Activity.LIMP, Activity.CROUCHED, Activity.BRAKED):
             modes.goal = None
 
+    def _has_lost_torque(self) -> bool:
+        state = self._state
+        if state.modes.activity is Activity.BRAKED:
+            # A robot that cannot sit is freed by switching its servos off and on, so it must not be braked again.
+            return not state.alerts.latched and (state.telemetry.bus_silent or not self._joints_known)
+        return state.modes.activity is Activity.HOLDING and not state.telemetry.any_powered()
+
     def _go_down(self) -> None:
         """Torque is released only on ground that is known to be level. A starting IMU is waited for."""
         state, attitude = self._state, self._state.attitude
         margin_rad = CROUCH_MARGIN_RAD if state.modes.activity is Activity.CROUCHED else 0.0
-        known = attitude.ready and attitude.age_s <= IMU_LATE_S
+        known = attitude.mounted and attitude.ready and attitude.age_s <= IMU_LATE_S
         if known and state.slope.steepness_rad <= self._crouch_slope_rad - margin_rad:
             self._fire(Event.SIT)
         elif attitude.ready or attitude.age_s > IMU_START_S or not self.at_rest:

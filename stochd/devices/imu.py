@@ -2,15 +2,16 @@
 
 import contextlib
 import errno
+import fcntl
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import Protocol, cast
 
 from smbus2 import SMBus
 
 from stochd.control.signals import ImuSample
 from stochd.devices.imu_chips import CHIPS, Chip
 from stochd.devices.link import RETRY_S, Clock
-from stochd.errors import JOIN_GROUP, DeviceError
+from stochd.errors import JOIN_GROUP, DeviceError, printable
 
 BOOT_S = 1.0
 # With no new sample for this long, the chip is found and set up again. It outlasts one blocked transfer, and ends
@@ -28,9 +29,16 @@ class I2c(Protocol):
 
 
 def open_i2c(path: str) -> I2c:
+    bus = SMBus()
     try:
-        return SMBus(path)
+        bus.open(path)
+        # Setting the chip up resets it, which a second process must not do under a walking robot.
+        fcntl.flock(cast(int, bus.fd), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return bus
     except OSError as error:
+        bus.close()
+        if error.errno == errno.EAGAIN:
+            raise DeviceError(f"{path} is in use by another stochd; stop that first") from None
         if error.errno == errno.EACCES:
             raise DeviceError(f"no permission to open {path}; {JOIN_GROUP}") from None
         raise DeviceError(
@@ -78,13 +86,15 @@ class Imu:
                 self.problem = str(error)
             except OSError as error:
                 self.problem = f"the IMU's bus failed ({error.strerror}); check its wires"
+            except Exception as error:  # the thread must outlive a bug of ours
+                self.problem = printable(f"the IMU's driver failed ({error!r}); please report this")
             self.chip = None
             yield RETRY_S
 
     def _find(self, bus: I2c) -> tuple[Chip, int]:
         strangers = []
         for chip in CHIPS:
-            for address in chip.addresses if self._address is None else (self._address,):
+            for address in (each for each in chip.addresses if self._address in (None, each)):
                 with contextlib.suppress(OSError):
                     register, expected = chip.identity
                     if (found := bus.read_byte_data(address, register)) == expected:

@@ -24,7 +24,6 @@ class FrameParser:
     """Finds frames in a stream that may begin anywhere and hold garbage. It keeps less than one frame."""
 
     def __init__(self) -> None:
-        self.errors = 0
         self._pending = b""
         self._other_version, self._mismatches = VERSION, 0
 
@@ -41,9 +40,7 @@ class FrameParser:
             if version != VERSION:
                 self._mismatches = self._mismatches + 1 if version == self._other_version else 1
                 self._other_version = version
-            elif crc != binascii.crc_hqx(stream[start + len(SYNC) : start + _FRAME.size - 2], 0xFFFF):
-                self.errors += 1
-            else:
+            elif crc == binascii.crc_hqx(stream[start + len(SYNC) : start + _FRAME.size - 2], 0xFFFF):
                 status = tuple([_STATUS.get(code, RangeStatus.UNUSABLE) for code in sensors[1::2]])
                 frames.append(Frame(sequence, tuple(sensors[::2]), status))
                 position, self._mismatches = start + _FRAME.size, 0

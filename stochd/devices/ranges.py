@@ -35,6 +35,7 @@ class RangeSensors:
             data = port.read()
         except OSError as error:
             self.link.drop(f"the Nano was lost ({error}); plug it in again")
+            self._parser = FrameParser()  # it may come back flashed
             return None
         frames = self._parser.feed(data) if data else None
         if not frames:

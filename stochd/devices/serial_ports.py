@@ -27,7 +27,7 @@ def open_port(name: str, baud: int, remedy: str) -> Port:
     except (OSError, ValueError, termios.error) as error:
         code = getattr(error, "errno", None)
         if code in (errno.EAGAIN, errno.EBUSY):
-            raise PortBusyError(f"{name} is in use by another process; stop the other stochd first") from None
+            raise PortBusyError(f"{name} is in use by another process; if that is stochd, stop it first") from None
         if code == errno.EACCES:
             raise DeviceError(f"no permission to open {name}; {JOIN_GROUP}") from None
         cause = "it does not exist" if code == errno.ENOENT else str(error)

@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from stochd.control.robot import JOINTS
+from stochd.control.signals import Stages
 from stochd.errors import printable
 from stochd.recording import ticks
 from stochd.recording.channels import Event
 from stochd.recording.reader import Recording
 from stochd.recording.ticks import Row
-from stochd.runtime.timing import Stages
 
 MAX_POINTS = 4096
 MAX_MARKS = 30

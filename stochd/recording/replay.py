@@ -9,12 +9,11 @@ from stochd.control.calibration import Calibration
 from stochd.control.controller import Controller
 from stochd.control.policy import Policy
 from stochd.control.settings import Config
-from stochd.control.signals import Inputs, Request
+from stochd.control.signals import Inputs, Request, Stages
 from stochd.control.state import restore_state
 from stochd.recording import ticks
 from stochd.recording.reader import Item, Recording, SavedOperator, SavedSnapshot
 from stochd.recording.ticks import Row
-from stochd.runtime.timing import Stages
 
 TOLERANCE = 1e-6  # maths libraries differ in the last bit; a servo's finest step is 1.7e-4 rad
 FLOAT32_TOLERANCE = 1e-5

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from math import acos, cos, degrees, isfinite
 
 from stochd.control.robot import JOINTS
-from stochd.control.signals import ServoReading
+from stochd.control.signals import ServoReading, Stages
 from stochd.recording import ticks
 from stochd.recording.channels import Event
 from stochd.recording.reader import Recording, SavedSnapshot
 from stochd.recording.ticks import Row
-from stochd.runtime.timing import Stages
 
 SCREEN_EVENTS = 12
 _MODE = logging.WARNING + 1  # on a full screen, modes outrank warnings

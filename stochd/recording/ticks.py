@@ -26,10 +26,10 @@ from stochd.control.signals import (
     RangeFrame,
     RangeStatus,
     ServoReading,
+    Stages,
     Torque,
 )
 from stochd.recording.ros import CDR, join_definitions
-from stochd.runtime.timing import Stages
 
 Row = dict[str, Any]  # a decoded tick, by field name
 
@@ -55,7 +55,7 @@ _FIELDS = {
     "uint32": ("imu_setups", "missed_ticks", "skipped_joints"),
     "bool": (
         *("has_imu", "has_quaternion", "has_ranges", "has_pad", "has_drive"),
-        *("pad_heard", "pad_estop_held", "bus_open", "restarted"),
+        *("pad_heard", "pad_estop_held", "bus_open", "locked", "restarted"),
     ),
     "uint8": (*RANGE_STATUS, "mode", "activity", "power", "limits"),
 }
@@ -149,7 +149,7 @@ def encode_tick(
         *(state.joints.asked_rad or _NO_ANGLES), *stages,
         imu.setups, missed, sum(1 << joint for joint in outputs.skipped) if outputs.skipped else 0,
         inputs.imu, imu.quaternion, inputs.ranges, inputs.pad, inputs.drive,
-        pad.heard, pad.estop_held, inputs.bus_open, restarted,
+        pad.heard, pad.estop_held, inputs.bus_open, inputs.locked, restarted,
         *ranges.status, _MODES[controller.mode], _ACTIVITIES[state.modes.activity], outputs.power, state.joints.limits,
         len(readings),
     )
@@ -180,4 +180,5 @@ def inputs_of(row: Row) -> Inputs:
         row["bus_open"],
         Pad(*_pad(row)) if row["has_pad"] else None,
         _drive(row) if row["has_drive"] else None,
+        locked=row["locked"],
     )

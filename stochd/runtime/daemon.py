@@ -14,7 +14,7 @@ from stochd.control.faults import Notice, notice
 from stochd.control.policy import Policy
 from stochd.control.robot import TICK_S, Vec3
 from stochd.control.settings import Config
-from stochd.control.signals import Inputs, Outputs, Request
+from stochd.control.signals import Inputs, Outputs, Request, Stages
 from stochd.control.state import first_state
 from stochd.devices.gamepad import Gamepad
 from stochd.devices.hardware import Hardware
@@ -23,7 +23,7 @@ from stochd.devices.link import Clock, Link
 from stochd.devices.ranges import RangeSensors
 from stochd.devices.servos import ServoBus
 from stochd.errors import StochdError, printable
-from stochd.runtime.timing import Stages, Timing
+from stochd.runtime.timing import Timing
 
 CRASH_LOOP_S = 5.0
 BUS_SLOW = Notice(
@@ -61,8 +61,10 @@ class Daemon:
         self.listeners: list[Callable[[Tick], None]] = []  # called after each tick; none may block
         self.troubles: dict[str, Notice] = {}  # warnings from outside the controller, such as a full disk
         self.drive: Drive | None = None
+        self.locked_by: object | None = None  # the client that calibrates
         self.inputs = Inputs(clock())  # of the latest tick
         self._requests: dict[Request, Future[str | None]] = {}
+        self._alarms: list[tuple[int, Future[None]]] = []  # each with its tick
         self._policy: Policy | None = None
         self._crashed_at_s: float | None = None
 
@@ -82,6 +84,13 @@ class Daemon:
     def swap_policy(self, policy: Policy) -> None:
         """Hand a policy to the next tick."""
         self._policy = policy
+
+    def after(self, duration_s: float) -> Future[None]:
+        """Done after so much of the daemon's time, which lockstep runs faster than the wall clock."""
+        alarm: Future[None] = Future()
+        alarm.set_running_or_notify_cancel()
+        self._alarms.append((self.timing.ticks + round(duration_s / TICK_S), alarm))
+        return alarm
 
     def recalibrate(self, calibration: Calibration) -> None:
         self.bus.rewire(calibration.joints or NOMINAL_JOINTS)
@@ -104,16 +113,16 @@ class Daemon:
 
     def _tick(self, deadline_s: float) -> float | None:
         woke_s = self.clock()
-        self.inputs = inputs = self._read(woke_s)
+        self.inputs = inputs = self.read(woke_s)
         read_s = self.clock()
         outputs = self.controller.step(inputs)
         decided_s = self.clock()
-        service_at_s = self.bus.command(outputs, deadline_s + TICK_S)
+        service_at_s = self.send(outputs, deadline_s + TICK_S)
         stages = Stages(woke_s - deadline_s, read_s - woke_s, decided_s - read_s, self.clock() - decided_s)
         self._report(Tick(inputs, outputs, stages))
         return service_at_s
 
-    def _read(self, now_s: float) -> Inputs:
+    def read(self, now_s: float) -> Inputs:
         if self.drive and (now_s >= self.drive.until_s or not self.controller.supervisor.wants_to_walk):
             self.drive = None
         return Inputs(
@@ -126,12 +135,15 @@ class Daemon:
             self.drive.velocity if self.drive else None,
             tuple(self._requests),
             self._policy,
+            self.locked_by is not None,
         )
+
+    def send(self, outputs: Outputs, next_tick_s: float) -> float | None:
+        return self.bus.command(outputs, next_tick_s)
 
     def _report(self, tick: Tick) -> None:
         self._policy = None  # only now, so that a tick which fails does not lose it
-        self.timing.ticks += 1
-        self.timing.recent.append(tick.stages)
+        self.timing.add(tick.stages)
         if self.bus.is_slow:
             self.troubles[BUS_SLOW.name] = BUS_SLOW
         else:
@@ -140,6 +152,8 @@ class Daemon:
             for answer, refusal in zip(self._requests.values(), self.controller.supervisor.refusals):
                 answer.set_result(refusal)
             self._requests = {}
+        while self._alarms and self._alarms[0][0] <= self.timing.ticks:
+            self._alarms.pop(0)[1].set_result(None)
         for listener in self.listeners:
             listener(tick)
 
@@ -148,6 +162,8 @@ class Daemon:
         cause = printable(f"{type(error).__name__}: {error}")[:200]
         extra = {"STOCHD_FAULT": "internal_error"}
         log.error("internal_error: %s", notice("internal_error", cause), exc_info=error, extra=extra)
+        # The recording ends with the tick before.
+        log.error("the latest inputs: %r", self.inputs._replace(policy=None))
         crashed_before_s, self._crashed_at_s = self._crashed_at_s, self.clock()
         if crashed_before_s is not None and self._crashed_at_s - crashed_before_s < CRASH_LOOP_S:
             raise StochdError(f"the tick keeps failing ({cause}); the servos hold their pose. Please report this")

@@ -7,7 +7,6 @@ import os
 import queue
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from stochd import paths
 from stochd.control.modes import Activity
@@ -56,7 +55,7 @@ class Journal:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._mode, self._activity = Mode.IDLE, Activity.LIMP
-        self._devices: dict[str, Any] = {}
+        self._problems: dict[str, str] = {}  # as last logged for each device
         self._troubles: set[str] = set()
         self._missed, self._missed_at = 0, -MISSED_WARNING_TICKS
 
@@ -86,9 +85,9 @@ class Journal:
     def _log_slow_changes(self, ticks: int) -> None:
         daemon = self._daemon
         for name, device in devices(daemon).items():
-            news = device["ok"] != self._devices.get(name) and device["detail"] != "starting"
-            if news and (device["ok"] or ticks >= SETTLING_TICKS):
-                self._devices[name] = device["ok"]
+            problem = "" if device["ok"] else device["detail"]
+            if problem not in (self._problems.get(name), "starting") and (device["ok"] or ticks >= SETTLING_TICKS):
+                self._problems[name] = problem
                 level = logging.INFO if device["ok"] else logging.WARNING
                 log.log(level, "%s: %s", name, device["detail"], extra={"STOCHD_DEVICE": name})
         troubles = dict(daemon.troubles)

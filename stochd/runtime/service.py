@@ -13,11 +13,11 @@ from stochd.control.settings import Config
 from stochd.control.signals import Request
 from stochd.devices.hardware import Hardware
 from stochd.devices.link import Clock
-from stochd.recording.recorder import Recorder
 from stochd.runtime.daemon import Daemon, log
 from stochd.runtime.journal import Journal, Watchdog
 from stochd.runtime.loop import new_event_loop
 from stochd.runtime.operations import Operations
+from stochd.runtime.recorder import Recorder
 from stochd.runtime.server import Server
 from stochd.runtime.store import Store
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from stochd import paths
 from stochd.control.calibration import Calibration
 from stochd.control.controller import Controller
 from stochd.control.faults import Notice
@@ -17,7 +18,7 @@ class Store:
     def __init__(self, folder: Path, simulated: bool) -> None:
         self.folder, self.simulated = folder, simulated
         self.policy_path, self.calibration_path = folder / "policy.json", folder / "calibration.json"
-        self.recordings = folder / "recordings"
+        self.recordings = Path(paths.recordings(folder))
 
     def restore(self, config: Config, policy: Policy | None = None) -> tuple[Controller, dict[str, Notice]]:
         """A controller, and warnings. Damage stops only walking, as there may be a standing robot to take over."""

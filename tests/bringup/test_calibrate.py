@@ -143,7 +143,7 @@ def test_a_replacement_servo_with_a_taken_id_is_renumbered_and_the_old_zeros_are
     heard = workshop.calibrate("ids", [*slips, ("Connect all twelve", connect(range(1, 12)))])
     assert "the id 5 fell silent" in heard
     assert "the id 1 does not answer" in heard
-    assert [servo.ram[0] for servo in workshop.rig.bus.servos] == list(range(1, 13))
+    assert [servo.ram[0] for servo in workshop.rig.bus.servos] == [*range(1, 12), 13]  # 12 was calibrated
     assert workshop.store.load_calibration().joints is None
 
 
@@ -166,8 +166,8 @@ def test_nobody_can_stand_a_robot_that_is_being_calibrated(make_workshop, nomina
     workshop.bench.run_to(0)
     with workshop.connect() as calibrator, workshop.connect() as other:
         calibrator.call("lock")
-        for op in ("stand", "walk", "reset", "lock"):
-            with pytest.raises(RefusedError, match="`stochctl calibrate` holds the emergency stop"):
+        for op in ("stand", "walk", "lock"):
+            with pytest.raises(RefusedError, match="`stochctl calibrate` keeps the torque off"):
                 other.call(op)
         with pytest.raises(RefusedError, match='send "lock" first'):
             other.save(joints=None)

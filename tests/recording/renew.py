@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from sim_harness.bench import Bench
-from stochd.recording.recorder import Recorder
+from stochd.runtime.recorder import Recorder
 from tests.recording.runs import files, other_policy, walk
 
 GOLDEN = Path(__file__).with_name("golden.mcap")

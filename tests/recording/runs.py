@@ -6,7 +6,7 @@ from sim_harness.bench import Bench
 from sim_harness.scenario import Scenario
 from stochd.control.settings import Config
 from stochd.policy_files import load_policy
-from stochd.recording.recorder import Recorder
+from stochd.runtime.recorder import Recorder
 
 
 def other_policy():

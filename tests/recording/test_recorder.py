@@ -78,7 +78,7 @@ def test_replay_goes_on_after_a_crash_replaced_the_controller(tmp_path):
 
 
 def test_a_bug_in_the_recorder_does_not_stop_the_robot(tmp_path, monkeypatch):
-    monkeypatch.setattr("stochd.recording.recorder.encode_tick", lambda *_: 1 / 0)
+    monkeypatch.setattr("stochd.runtime.recorder.encode_tick", lambda *_: 1 / 0)
     with recorded(walk(2), tmp_path) as bench:
         assert bench.run().daemon.controller.mode == "walk"
         assert "ZeroDivisionError" in bench.daemon.troubles["recorder"].cause
@@ -91,7 +91,7 @@ class StuckDisk(Executor):
 
 
 def test_a_stuck_disk_costs_counted_records_and_replay_picks_up(tmp_path, monkeypatch):
-    monkeypatch.setattr("stochd.recording.recorder.MAX_BACKLOG", 100)
+    monkeypatch.setattr("stochd.runtime.recorder.MAX_BACKLOG", 100)
     with recorded(walk(5, {"at_s": 2.2, "do": "estop"}), tmp_path) as bench:
         daemon, disk = bench.run_to(1.5).daemon, StuckDisk()
         usual, daemon.background = daemon.background, disk
@@ -113,8 +113,8 @@ def test_a_full_disk_is_reported_and_recording_resumes(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr("stochd.recording.recorder.RETRY_S", 0.5)
-    monkeypatch.setattr("stochd.recording.recorder.TROUBLE_S", 1.2)
+    monkeypatch.setattr("stochd.runtime.recorder.RETRY_S", 0.5)
+    monkeypatch.setattr("stochd.runtime.recorder.TROUBLE_S", 1.2)
     monkeypatch.setattr("stochd.recording.writer.SYNC_S", 0)
     with recorded(walk(4.5), tmp_path) as bench:
         bench.run_to(1)

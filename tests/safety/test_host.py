@@ -15,8 +15,8 @@ import tomli_w
 from stochd.control.signals import Torque
 from stochd.errors import StochdError
 from stochd.files import write_atomically
-from stochd.recording.recorder import BATCH_S
 from stochd.runtime.loop import run_on_wall_clock
+from stochd.runtime.recorder import BATCH_S
 from tests.safety.robot import Robot, lone_daemon, slope
 
 WALKING = [{"at_s": 0, "do": "walk"}, {"at_s": 1.5, "do": "drive", "velocity": [0.3, 0, 0]}]

@@ -43,7 +43,6 @@ class Recorder:
         self._batch: list[Record] = []
         self._lead_in = 0  # where the newest snapshot is in a resting robot's batch
         self._latched: dict[str, str] = {}
-        self._asked: tuple[int, list[str]] = (0, [])  # the latest requests, and their tick
         self._recording = self._broken = False
         self._until_s = self._trouble_until_s = self._hand_at_s = self._snapshot_at_s = now_s
         self._gap = 0  # dropped ticks that no file tells of yet
@@ -59,7 +58,7 @@ class Recorder:
                 self._complain(f"the recorder failed ({error!r})", "restart stochd, and please report this")
 
     def close(self) -> None:
-        """Finish the file. If the disk is too slow for that, the next start does it."""
+        """Finish the file, unless the disk is already behind. Then the next start does it."""
         if wait([self._job], CLOSE_S).done and self._recording and not self._job.exception():
             self._recording = False
             self._submit(last=True)
@@ -90,10 +89,8 @@ class Recorder:
         number, pressed = self._daemon.timing.ticks, inputs.pad.pressed if inputs.pad else ()
         self._batch.append((inputs.t_s, Operator(number, inputs.requests, pressed, inputs.policy)))
         asked = [f"{request}" for request in inputs.requests] + [f"{button} (gamepad)" for button in pressed]
-        before, self._asked = self._asked, (number, asked)
-        if before != (number - 1, asked):  # a calibration repeats its stop on every tick
-            for text, refusal in zip(asked, refusals):
-                self._tell(inputs.t_s, logging.INFO, "request", f"{text} was refused: {refusal}" if refusal else text)
+        for text, refusal in zip(asked, refusals):
+            self._tell(inputs.t_s, logging.INFO, "request", f"{text} was refused: {refusal}" if refusal else text)
         if inputs.policy:
             self._tell(inputs.t_s, logging.WARNING, "policy", f"{inputs.policy.name} ({inputs.policy.sha256[:12]})")
 
