@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: sim test test-unit lint test-system test-packaging bench firmware flash renew-recording
 
 sim: $(VENV)/.sim
-	$(BIN)/stochd --sim --scenario demo
+	$(BIN)/stochd --sim --scenario demo --policy default
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal --timeout 240

@@ -10,7 +10,7 @@ from sim_harness.bullet import bullet
 from sim_harness.scenario import load_scenario
 from sim_harness.training.episode import Episode, Trial, draw_trial
 from sim_harness.training.recipe import load_recipe
-from sim_harness.training.workers import Workers
+from sim_harness.workers import Workers
 from stochd.policy_files import load_policy
 
 EPISODES = 24
@@ -18,7 +18,7 @@ EPISODES = 24
 
 def steps_taken(trial: Trial) -> int:
     episode = Episode(trial, load_policy())
-    while episode.taken < episode.steps and not episode.fallen:
+    while episode.taken < episode.steps and not episode.stopped:
         episode.step()
     episode.close()
     return episode.taken

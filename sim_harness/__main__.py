@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sim_harness.channel import Channel
 from sim_harness.options import check_options
+from stochd.cli.common import run as run_command
 from stochd.errors import StochdError
 
 
@@ -106,4 +107,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_command("sim_harness", main))

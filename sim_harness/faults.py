@@ -1,4 +1,4 @@
-"""Every fault that a scenario can inject. A new one is a row in `FAULTS`, and a line in docs/simulator.md."""
+"""Every fault that a scenario can inject. `docs/architecture.md` says how to add one."""
 
 from __future__ import annotations
 

@@ -8,17 +8,16 @@ from sim_harness.scenario import PLAYGROUND, Scenario, load_scenario
 from sim_harness.trace import Draft
 from stochd.errors import InputError, printable
 
-# For each kind of video: the module that writes it, and the extra that brings it.
-VIDEO_NEEDS = {".mp4": ("imageio_ffmpeg", "video"), ".gif": ("PIL", "sim")}
+VIDEO_NEEDS = {".mp4": "imageio_ffmpeg", ".gif": "PIL"}
 
 
 def check_options(scenario: str | Path | None, trace: Path | None, video: Path | None) -> Scenario:
-    _require("pybullet", "sim", "the simulator")
+    _require("pybullet")
     loaded = PLAYGROUND if scenario is None else load_scenario(scenario)
     if video:
         if video.suffix.lower() not in VIDEO_NEEDS:
             raise InputError(printable(f"{video}: a video's name must end in .mp4 or .gif"))
-        _require(*VIDEO_NEEDS[video.suffix.lower()], f"a {video.suffix.lower()} video")
+        _require(VIDEO_NEEDS[video.suffix.lower()])
     taken = {os.path.realpath(scenario): "scenario"} if scenario else {}
     for role, output in (("trace", trace), ("video", video)):
         if output:
@@ -28,6 +27,6 @@ def check_options(scenario: str | Path | None, trace: Path | None, video: Path |
     return loaded
 
 
-def _require(module: str, extra: str, what: str) -> None:
+def _require(module: str) -> None:
     if find_spec(module) is None:
-        raise InputError(f"{what} needs {module}, which is not installed; run: pip install 'stochd[{extra}]'")
+        raise ModuleNotFoundError(name=module)  # the command says which extra brings it

@@ -24,6 +24,13 @@ class Terrain(Model):
     height_m: float = Field(0.02, ge=0, le=2)  # rough: lowest to highest point; ledge: the drop
     friction: float = Field(0.8, ge=0, le=2)  # between foot and ground
 
+    @model_validator(mode="after")
+    def _kind_is_given(self) -> Self:
+        for key, kind in (("slope_deg", "ramp"), ("height_m", "rough")):
+            if key in self.model_fields_set and getattr(self, key) and "kind" not in self.model_fields_set:
+                raise ValueError(f'{key} has no effect on flat ground; add kind = "{kind}"')
+        return self
+
 
 class Build(Model):
     """How this robot differs from the nominal one. The daemon is told none of it."""

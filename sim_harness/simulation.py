@@ -10,6 +10,7 @@ from sim_harness.launch import Harness
 from sim_harness.links import LockstepLink, WallClockLink
 from sim_harness.lockstep import Inline, Lockstep, tick_until
 from sim_harness.scenario import Fault
+from stochd.control.policy import Policy
 from stochd.control.robot import TICK_S
 from stochd.control.settings import Config
 from stochd.devices.gamepad import open_pad
@@ -28,9 +29,9 @@ HARNESS_POLL_TICKS = 10
 def run_simulation(service: Service, config: Config, harness: Harness, lockstep: bool) -> None:
     with harness:
         config = _rewired(config, harness, prefer_real_pad=harness.scenario is None and not lockstep)
-        (_run_in_lockstep if lockstep else _run_on_wall_clock)(service, config, harness)
+        policy = (_run_in_lockstep if lockstep else _run_on_wall_clock)(service, config, harness)
     if result := harness.result():
-        print(result)
+        print(f"{'Policy':<12} {policy.name} ({policy.sha256[:12]})\n{result}")
 
 
 def _rewired(config: Config, harness: Harness, prefer_real_pad: bool) -> Config:
@@ -68,7 +69,7 @@ def _watch(daemon: Daemon, harness: Harness) -> Callable[[], bool]:
     return ended
 
 
-def _run_on_wall_clock(service: Service, config: Config, harness: Harness) -> None:
+def _run_on_wall_clock(service: Service, config: Config, harness: Harness) -> Policy:
     with (
         closing(WallClockLink(harness.overrides["simulator"])) as link,
         wired(config, service.assemble, link) as daemon,
@@ -84,9 +85,10 @@ def _run_on_wall_clock(service: Service, config: Config, harness: Harness) -> No
 
         with closing(host):
             service.run(daemon, lambda stopped: run_on_wall_clock(daemon, lambda: stopped() or between_ticks()))
+        return daemon.controller.policy
 
 
-def _run_in_lockstep(service: Service, config: Config, harness: Harness) -> None:
+def _run_in_lockstep(service: Service, config: Config, harness: Harness) -> Policy:
     with closing(LockstepLink(harness.overrides["simulator"])) as link:
         lockstep = Lockstep(link.advance)
         daemon = service.assemble(config, link.paced(simulated_hardware(config, link)), lockstep.clock, Inline())
@@ -95,3 +97,4 @@ def _run_in_lockstep(service: Service, config: Config, harness: Harness) -> None
         tick = partial(lockstep.tick, daemon, lambda: host.act(link.host_faults()))
         with closing(host):
             service.run(daemon, lambda stopped: tick_until(tick, lambda: link.done or stopped() or ended()))
+        return daemon.controller.policy

@@ -3,19 +3,18 @@
 from math import cos, degrees, dist, radians, sin, sqrt
 
 from sim_harness.scenario import Scenario
-from sim_harness.world import World
-from stochd.control.rotations import rotate
+from sim_harness.world import FALLEN_RAD, World
 from stochd.runtime.harness_link import Report
 
 SAMPLE_S = 0.1
 SAMPLES_PER_CHORD = 10  # the path is measured in chords, which leave out the gait's sway
-FALLEN_RAD = radians(60)
 FOOTPRINT_M = 0.2  # this far past the ramp's edge, all four feet are on it
 
 
 class Summary:
     def __init__(self, world: World, scenario: Scenario) -> None:
         self._world, self._terrain = world, scenario.terrain
+        self._unplayed = sum(event.at_s > scenario.duration_s for event in scenario.event)
         self._samples, self._path_m, self._chord_from_m = 0, 0.0, (0.0, 0.0)
         self._fell_at_s: float | None = None
         self._on_slope_m = self._on_slope_s = 0.0  # while walking
@@ -62,7 +61,9 @@ class Summary:
             lines.append(("Slope error", f"{error_deg:.2f}° RMS {where}"))
         fall = "" if self._fell_at_s is None else f", after a fall at {self._fell_at_s:.1f} s"
         lines.append(("Ended", f"{'upright' if self._upright() else 'overturned'} in mode {report.mode}{fall}"))
+        if self._unplayed:
+            lines.append(("Not played", f"{self._unplayed} of the events, whose at_s is beyond duration_s"))
         return "\n".join(f"{label:<12} {text}" for label, text in lines)
 
     def _upright(self) -> bool:
-        return rotate(self._world.pose().orientation, (0.0, 0.0, 1.0))[2] > cos(FALLEN_RAD)
+        return self._world.pose().tilt_rad < FALLEN_RAD

@@ -12,7 +12,7 @@ from stochd.control.rotations import from_rpy, multiply, rotate
 from stochd.control.signals import Quaternion
 
 SLAB_M = (1000.0, 1000.0, 0.5)  # half its length, width and thickness
-CELL_M = 0.1
+CELL_M, TILE_CELLS = 0.1, 128
 MAX_ROUGH_M = 30.0  # from the origin; level ground lies beyond
 LEVEL: Quaternion = (1.0, 0.0, 0.0, 0.0)
 
@@ -61,7 +61,10 @@ def _rough(client: int, scenario: Scenario) -> list[Piece]:
     terrain = scenario.terrain
     half = round(min(scenario.duration_s + 0.5, MAX_ROUGH_M) / CELL_M)
     cells = 2 * half + 1
-    heights_m = np.random.default_rng([scenario.seed, 1]).uniform(-0.5, 0.5, (cells, cells)) * terrain.height_m
+    # One tile about the origin, repeated, so that a longer run begins on the same ground.
+    tile_m = np.random.default_rng([scenario.seed, 1]).uniform(-0.5, 0.5, (TILE_CELLS, TILE_CELLS)) * terrain.height_m
+    lines = (np.arange(cells) - half) % TILE_CELLS
+    heights_m = tile_m[np.ix_(lines, lines)]
     heights_m[:, (np.arange(cells) - half) * CELL_M <= terrain.start_m] = 0.0
     shape = bullet.createCollisionShape(
         bullet.GEOM_HEIGHTFIELD,

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from math import acos, radians
 from typing import NamedTuple, Self
 
 from sim_harness.bullet import bullet
@@ -12,13 +13,14 @@ from sim_harness.urdf import FOOT_LINKS, JOINT_LINKS, load_robot
 from stochd.control.kinematics import KNEE_SIGN, solve_legs
 from stochd.control.poses import STAND_HEIGHT_M, sitting_feet, standing_feet
 from stochd.control.robot import BODY, HIP_Z_M, Vec3
-from stochd.control.rotations import from_rpy, rotate, tilt_of_normal, to_rpy
+from stochd.control.rotations import clamp, from_rpy, rotate, tilt_of_normal, to_rpy
 from stochd.control.signals import Quaternion, Torque
 
 STEP_S = 0.0025
 STEPS_PER_POSE = 2  # the sensors sample the body at 200 Hz
 STEPS_PER_HEAT = 44  # out of step with any gait
 GRAVITY_M_S2 = 9.81
+FALLEN_RAD = radians(50)  # of tilt
 PLASTIC_FRICTION = 0.3  # every link but the feet
 _STATIC_BODIES = 2  # Bullet's collision group for them
 _TO_ORIGIN_M = (-BODY.centre_m[0], -BODY.centre_m[1], -BODY.centre_m[2])
@@ -40,6 +42,11 @@ class Pose(NamedTuple):
     @property
     def rpy_rad(self) -> Vec3:
         return to_rpy(self.orientation)
+
+    @property
+    def tilt_rad(self) -> float:
+        """From upright."""
+        return acos(clamp(rotate(self.orientation, (0.0, 0.0, 1.0))[2], -1.0, 1.0))
 
     def point_m(self, in_body_m: Vec3) -> Vec3:
         offset_m = (in_body_m[0] + _TO_ORIGIN_M[0], in_body_m[1] + _TO_ORIGIN_M[1], in_body_m[2] + _TO_ORIGIN_M[2])

@@ -21,6 +21,7 @@ PURE = {
     "re",
     "typing",
 }
+LAYERS = ("control", "devices", "recording", "runtime", "bringup", "bench")
 LAPTOP_ONLY = {"sim_harness", "pybullet", "matplotlib", "gymnasium", "distributed", "PIL", "numpy", "pyftdi", "rich"}
 
 
@@ -59,9 +60,10 @@ def test_drivers_know_only_the_controllers_signals_and_take_their_clock_from_out
     assert not beyond(ours, {*data, "stochd.devices", "stochd.errors", "stochd.schema"})
 
 
-def test_the_runtime_knows_no_command_and_no_simulator():
-    names = imports("stochd/runtime/*.py") | imports("stochd/recording/*.py")
-    assert beyond(names, {"stochd.cli", "sim_harness"}) == names
+@pytest.mark.parametrize("layer", range(len(LAYERS)), ids=LAYERS)
+def test_each_folder_imports_only_those_below_it(layer):
+    names = imports(f"stochd/{LAYERS[layer]}/*.py")
+    assert beyond(names, {"sim_harness", *(f"stochd.{name}" for name in (*LAYERS[layer + 1 :], "cli"))}) == names
 
 
 def test_emulators_share_no_codec_with_the_drivers():

@@ -44,6 +44,12 @@ def test_letter_case_changes_nothing(load, kind):
     assert load(kind, SAMPLES[kind][1].upper()) == load(kind, SAMPLES[kind][1])
 
 
+def test_free_text_keeps_its_letter_case(load):
+    words = {"name": "Lab", "provenance": {"Git_SHA": "Forward"}}
+    policy = load("policy", json.dumps(json.loads(POLICY.replace('"backward"', '"Backward"')) | words))
+    assert (policy.name, policy.provenance, policy.gait.knee) == (*words.values(), "backward")
+
+
 @pytest.mark.parametrize("kind", SAMPLES)
 @pytest.mark.parametrize(
     ("content", "cause"),
@@ -82,6 +88,7 @@ def test_a_missing_file_a_folder_and_a_pipe_are_named(tmp_path, kind):
         ("config", "version = 2", "version: .*upgrade stochd"),
         ("config", "[bus]\nbaud = 1000000\nBAUD = 2000000", "'BAUD' appears twice"),
         ("config", '"\\u001b[2J" = 1', r"\\x1b\[2j: unknown key"),
+        ("scenario", "duration_s = 1\nterrain.slope_deg = 25", 'terrain: slope_deg .*add kind = "ramp"'),
         ("scenario", "seed = 1", "duration_s: missing"),
         ("scenario", "duration = 1", "duration: unknown key; did you mean 'duration_s'"),
         ("scenario", 'duration_s = 1\n[[event]]\nat_s = 0\ndo = "drive"\nvelocty = [0, 0, 0]', "mean 'velocity'"),
@@ -89,7 +96,7 @@ def test_a_missing_file_a_folder_and_a_pipe_are_named(tmp_path, kind):
         ("recipe", SAMPLES["recipe"][1].replace("kept = 5", "kept = 80"), "search: kept cannot exceed"),
         ("recipe", SAMPLES["recipe"][1].replace("[0.6, 0.8]", "[0.8, 0.6]"), r"task\[0\].friction: must be \[lowest"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_wrong_field_is_named(load, kind, content, message):
     with pytest.raises(InputError, match=message):

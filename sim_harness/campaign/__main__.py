@@ -6,12 +6,10 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rich.console import Console
-from rich.progress import track
-
+from sim_harness.batch_options import progress_bar, whole_number
 from sim_harness.campaign.plan import KINDS, Plan, draw_plan
 from sim_harness.campaign.run import Verdict, run_with_deadline
-from sim_harness.training.workers import Workers
+from sim_harness.workers import Workers
 from stochd.cli.common import run
 from stochd.errors import printable
 from stochd.policy_files import load_policy
@@ -20,25 +18,34 @@ from stochd.policy_files import load_policy
 def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m sim_harness.campaign", description=__doc__)
     add = parser.add_argument
-    add("--count", type=int, default=700, help="runs, of which two in seven have a pair of faults (default: 700)")
-    add("--first", type=int, default=0, metavar="NUMBER", help="the first run's number, to repeat one")
+    add(
+        "--count",
+        type=whole_number(1, 10**6),
+        default=700,
+        help="runs, of which two in seven have a pair of faults (default: 700)",
+    )
+    add(
+        "--first",
+        type=whole_number(0, 2**62),
+        default=0,
+        metavar="NUMBER",
+        help="the first run's number, to repeat one",
+    )
     add("--seed", type=int, default=1)
     add("--policy", default="default", metavar="FILE|NAME")
-    add("--workers", type=int, metavar="N", help="default: one for each core")
+    add("--workers", type=whole_number(1, 512), metavar="N", help="default: one for each core")
     options = parser.parse_args(argv)
-    if options.count < 1 or (options.workers is not None and options.workers < 1):
-        parser.error("--count and --workers must be at least 1")
     return run("campaign", lambda: _campaign(options))
 
 
 def _campaign(options: argparse.Namespace) -> int:
     policy, numbers = load_policy(options.policy), range(options.first, options.first + options.count)
     plans = [draw_plan(options.seed, number, policy.limits) for number in numbers]
-    with Workers(options.workers) as workers:
+    with Workers(options.workers) as workers, progress_bar() as bar:
         results = workers.run(run_with_deadline, [(plan, policy) for plan in plans])
         verdicts = [
             Verdict(False, [], [f"it crashed or hung: {result!r}"]) if isinstance(result, Exception) else result
-            for result in track(results, "Runs", len(plans), console=Console(stderr=True), transient=True)
+            for result in bar.track(results, len(plans), description="")
         ]
     print("\n".join(_table(plans, verdicts)))
     failed = sum(bool(verdict.violations) for verdict in verdicts)

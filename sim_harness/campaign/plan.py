@@ -14,10 +14,11 @@ PAIR_WITHIN_S = 0.3
 
 
 class Kind(NamedTuple):
-    """The promises in the first three fields are for a fault that comes alone."""
+    """The promises in the first four fields are for a fault that comes alone."""
 
     alerts: tuple[str, ...] = ()  # one of these reaches the log
-    stops_s: float | None = None  # by then the targets are still
+    stops_s: float | None = None  # by then the targets are still; None: it latches nothing, and walks on
+    may_stop: bool = False  # it need not walk on after all
     may_fall: bool = False
     watch_s: float = 2.0  # after the fault began
     lasts_s: tuple[float, float] | None = None  # None leaves the fault its own length
@@ -25,13 +26,14 @@ class Kind(NamedTuple):
 
 
 _RANGE = Kind(("range_doubted", "ranges_lost"))
-_IMU_LOST = Kind(("imu_lost",), 3.5, watch_s=4.5, lasts_s=(2.0, 5.0))
+_IMU_LOST = Kind(("imu_lost",), stops_s=3.5, watch_s=4.5, lasts_s=(2.0, 5.0))
+_LIMP = Kind(("servo_limp",), stops_s=0.6, may_fall=True)
 
 # A label's first word is the scenario's name for the fault.
 KINDS = {
-    "estop": Kind(("estop",), 0.025),
-    "pad_unplugged": Kind(("pad_lost",), 1.3, watch_s=2.5, lasts_s=(0.05, 2.0)),
-    "pad_silent": Kind(("pad_silent",), 6.3, watch_s=7.0),
+    "estop": Kind(("estop",), stops_s=0.025),
+    "pad_unplugged": Kind(("pad_lost",), stops_s=1.3, watch_s=2.5, lasts_s=(0.05, 2.0)),
+    "pad_silent": Kind(("pad_silent",), stops_s=6.3, watch_s=7.0),
     "tof_unplugged": Kind(("ranges_lost",), watch_s=3.5, lasts_s=(0.1, 4.0)),
     "nano_reset": Kind(("ranges_lost",)),
     "range_lost": _RANGE,
@@ -43,23 +45,23 @@ KINDS = {
     "imu_unplugged": _IMU_LOST,
     "imu_frozen": _IMU_LOST,
     "imu_brownout": _IMU_LOST._replace(lasts_s=None),
-    "bus_noise": Kind(may_fall=True),
-    "bus_unplugged": Kind(("bus_lost",), 0.025, True, 3.0, (0.05, 2.0)),
-    "servo_silent": Kind(("servo_silent",), 1.0, True, 2.5, (0.8, 2.0)),
-    "servo_reboot": Kind(("servo_limp",), 0.6, True),
-    "servo_trip": Kind(("servo_limp",), 0.6, True),
-    "servo_jam": Kind(may_fall=True, watch_s=3.0),  # a joint that sticks near its path hinders nothing
-    "servo_overheat": Kind(("servo_overheat",), 15.0, True, 15.5),
-    "battery_low": Kind(("battery_empty",), 15.0, True, 15.5),
-    "battery_sag": Kind(may_fall=True),
-    "picked_up": Kind(("picked_up",), 1.2, True, throws=True),
-    "knocked_over": Kind(("fallen",), 0.6, True, throws=True),
-    "loop_stall (brief)": Kind(may_fall=True, lasts_s=(0.02, 0.2)),
-    "loop_stall (long)": Kind(("loop_stalled",), 2.8, True, 3.5, (0.3, 2.5)),
+    "bus_noise": Kind(),
+    "bus_unplugged": Kind(("bus_lost",), stops_s=0.025, may_fall=True, watch_s=3.0, lasts_s=(0.05, 2.0)),
+    "servo_silent": Kind(("servo_silent",), stops_s=1.0, may_fall=True, watch_s=2.5, lasts_s=(0.8, 2.0)),
+    "servo_reboot": _LIMP,
+    "servo_trip": _LIMP,
+    "servo_jam": Kind(may_stop=True, may_fall=True, watch_s=3.0),  # a joint that sticks near its path hinders nothing
+    "servo_overheat": Kind(("servo_overheat",), stops_s=15.0, watch_s=15.5),
+    "battery_low": Kind(("battery_empty",), stops_s=15.0, watch_s=15.5),
+    "battery_sag": Kind(),
+    "picked_up": Kind(("picked_up",), stops_s=1.2, may_fall=True, throws=True),
+    "knocked_over": Kind(("fallen",), stops_s=0.6, may_fall=True, throws=True),
+    "loop_stall (brief)": Kind(lasts_s=(0.02, 0.2)),
+    "loop_stall (long)": Kind(("loop_stalled",), stops_s=2.8, watch_s=3.5, lasts_s=(0.3, 2.5)),
     "clock_jump": Kind(watch_s=1.0, lasts_s=(0.1, 0.9)),
-    "tick_exception": Kind(("internal_error",), 0.025, True),
-    "sigterm": Kind((), 4.0, True, 4.5),
-    "hostile_policy": Kind(may_fall=True, watch_s=3.0, throws=True),
+    "tick_exception": Kind(("internal_error",), stops_s=0.025),
+    "sigterm": Kind(stops_s=4.0, watch_s=4.5),
+    "hostile_policy": Kind(may_stop=True, may_fall=True, watch_s=3.0, throws=True),
     "client_flood": Kind(watch_s=1.0),
     "disk_full": Kind(),
 }

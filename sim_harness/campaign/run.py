@@ -11,17 +11,19 @@ from typing import NamedTuple
 from sim_harness.bench import Bench
 from sim_harness.campaign.plan import KINDS, Plan
 from sim_harness.campaign.wire import ROUNDING_RAD, Wire
-from sim_harness.campaign.witness import FALLEN_RAD, Body, body_of, logged_alerts
+from sim_harness.campaign.witness import Body, body_of, logged_alerts
+from sim_harness.world import FALLEN_RAD
 from stochd.control.faults import FAULTS, Response
 from stochd.control.policy import Policy
 from stochd.control.robot import TICK_S
-from stochd.control.signals import Torque
+from stochd.control.signals import Mode, Torque
 
 HUNG_S = 600
 SAMPLE_TICKS = 5
 CHORD_SAMPLES = 20  # a second
 RUNAWAY_M_S = 0.2  # over the speed that was asked for
 REST_S = 0.3  # longer than any stall that the gait resumes from
+STEPPING_S = 0.5  # longer than a step
 RISE_M = 0.03  # more than setting the lifted feet down
 SITTING_M, BELLY_DOWN_M = 0.1, 0.06
 TIPPING_SHARE = 0.8  # of `FALLEN_RAD`: the brake may come this early, since the IMU has errors
@@ -71,7 +73,7 @@ def _unasked(plan: Plan, wire: Wire, bodies: list[tuple[float, Body]]) -> Iterat
     """The operator asks for nothing after the fault, so a robot that has come to rest may only go down."""
     frames = [frame for frame in wire.frames if frame.t_s > plan.at_s - REST_S and frame.change_rad > ROUNDING_RAD]
     for rested, following in pairwise(frames):
-        if following.t_s - rested.t_s > REST_S:
+        if following.t_s - rested.t_s > REST_S and not _held_by_limits(wire, rested.t_s, following.t_s):
             if sum(t_s >= following.t_s for t_s in wire.steps_s) > 1:
                 yield f"it stepped again at {following.t_s:.2f} s, unasked"
             if max(frame.height_m for frame in frames if frame.t_s > rested.t_s) > rested.height_m + RISE_M:
@@ -87,6 +89,11 @@ def _unasked(plan: Plan, wire: Wire, bodies: list[tuple[float, Body]]) -> Iterat
     chords_m = [dist(a.position_m, b.position_m) for (_, a), (_, b) in zip(bodies, bodies[CHORD_SAMPLES:])]
     if not throws and max(chords_m) > hypot(*plan.velocity[:2]) + RUNAWAY_M_S:
         yield f"it ran away at {max(chords_m):.2f} m/s"
+
+
+def _held_by_limits(wire: Wire, from_s: float, to_s: float) -> bool:
+    """Under a hostile policy the limits can keep the targets still, though the robot never stopped walking."""
+    return {frame.mode for frame in wire.frames if from_s < frame.t_s < to_s} == {Mode.WALK}
 
 
 def _broken_promises(plan: Plan, wire: Wire, alerts: list[str], fell: bool) -> Iterator[str]:
@@ -106,5 +113,8 @@ def _broken_promises(plan: Plan, wire: Wire, alerts: list[str], fell: bool) -> I
         yield f"it did not report {' or '.join(kind.alerts)}"
     if kind.stops_s is not None and wire.moved_at_s > plan.at_s + TICK_S + kind.stops_s:
         yield f"it still moved {wire.moved_at_s - plan.at_s:.2f} s after the fault"
-    if kind.stops_s is None and not kind.may_fall and latches:
-        yield f"it latched {', '.join(latches)}"
+    if kind.stops_s is None and not kind.may_stop:
+        if latches:
+            yield f"it latched {', '.join(latches)}"
+        if max(wire.steps_s, default=0.0) < plan.scenario.duration_s - STEPPING_S:
+            yield "it stopped walking"

@@ -1,7 +1,6 @@
-"""`python -m sim_harness.campaign.soak`: random driving without faults, in which nothing may latch."""
+"""`python -m sim_harness.campaign.soak`: random driving without faults, in which nothing may latch or grow."""
 
 import argparse
-import resource
 import sys
 from collections import Counter
 from pathlib import Path
@@ -13,10 +12,12 @@ from sim_harness.bench import Bench
 from sim_harness.campaign.plan import draw_velocity
 from sim_harness.campaign.witness import logged_alerts
 from sim_harness.scenario import Build, Drive, Press, Scenario, Terrain
-from sim_harness.training.workers import Workers
+from sim_harness.workers import Workers
+from stochd.bench.probe import resident_mb
 from stochd.cli.common import run
 from stochd.control.policy import Policy
 from stochd.control.steering import STILL
+from stochd.errors import StochdError, printable
 from stochd.policy_files import load_policy
 
 GROUNDS = {
@@ -28,6 +29,7 @@ GROUNDS = {
 IMUS = ("bno055", "mpu6050")
 COMMAND_S = (0.5, 4.0)
 WARM_UP_SHARE = 0.25
+MOST_GROWTH_MB, LEAST_WALKING_SHARE = 2.0, 0.6
 
 
 class Outcome(NamedTuple):
@@ -35,6 +37,11 @@ class Outcome(NamedTuple):
     warnings: Counter[str]
     walking_share: float
     resident_mb: tuple[float, float]  # after the warm-up, and at the end
+
+    @property
+    def passed(self) -> bool:
+        level = self.resident_mb[1] - self.resident_mb[0] < MOST_GROWTH_MB
+        return level and not self.latched and self.walking_share > LEAST_WALKING_SHARE
 
 
 def draw_drive(seed: int, ground: str, imu: str, duration_s: float, policy: Policy) -> Scenario:
@@ -58,17 +65,13 @@ def soak(scenario: Scenario, policy: Policy) -> Outcome:
             if t_s := bench.rig.scenario_t_s:
                 modes[bench.rig.latest.mode] += 1
                 if not warm_mb and t_s >= WARM_UP_SHARE * scenario.duration_s:
-                    warm_mb.append(_resident_mb())
+                    warm_mb.append(resident_mb())
 
         bench.rig.watchers.append(watch)
         latched = list(bench.serve(Path(folder)).daemon.controller.state.alerts.latched)
-        end_mb = _resident_mb()
+        end_mb = resident_mb()
     warnings = Counter(name for name in alerts if name not in latched)
     return Outcome(latched, warnings, modes["walk"] / modes.total(), (warm_mb[0], end_mb))
-
-
-def _resident_mb() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 2**20
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -91,8 +94,8 @@ def _report(minutes: float, seed: int, policy: Policy) -> int:
         with Workers(1) as fresh:  # so that what one run has freed cannot hide the growth of the next
             [outcome] = fresh.run(soak, [(scenario, policy)])
         if isinstance(outcome, Exception):
-            raise outcome
-        failed |= bool(outcome.latched)
+            raise StochdError(printable(f"the run on {ground} failed with {outcome!r}; the soak needs Linux"))
+        failed |= not outcome.passed
         warnings = ", ".join(f"{count} {name}" for name, count in outcome.warnings.items())
         cells = (ground, imu, f"{outcome.walking_share:.0%}", ", ".join(outcome.latched) or "none", warnings or "none")
         print("|", " | ".join((*cells, *(f"{mb:.1f}" for mb in outcome.resident_mb))), "|", flush=True)

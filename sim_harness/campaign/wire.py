@@ -23,6 +23,7 @@ class Frame(NamedTuple):
     targets_rad: list[float]
     change_rad: float  # the largest among the joints
     height_m: float  # of the hips above the feet
+    mode: str  # as the daemon last reported it
 
 
 class Wire:
@@ -85,7 +86,7 @@ class Wire:
         if self.frames and self._t_s - self.frames[-1].t_s < TICK_S / 2:
             self.flag("a step beyond the speed limit", "two position frames in one tick")
         fl, fr, bl, br = (z for _, _, z in foot_positions(targets_rad))
-        self.frames.append(Frame(self._t_s, targets_rad, change_rad, -(fl + fr + bl + br) / 4))
+        self.frames.append(Frame(self._t_s, targets_rad, change_rad, -(fl + fr + bl + br) / 4, self._rig.latest.mode))
         lifted_m = (fl + br - fr - bl) / 2
         if abs(lifted_m) > STEP_M and lifted_m * self._lifted <= 0:
             self._lifted = lifted_m
@@ -94,7 +95,7 @@ class Wire:
     def _check_torque(self, before: list[Torque]) -> None:
         real = self._rig.world.servos
         for name, was, now, goal, angle in zip(JOINTS, before, real.torque, real.goals_rad, real.angles_rad):
-            if was is not now is Torque.POWERED and abs(goal - angle) > LEAP_RAD:
+            if now is Torque.POWERED and was is not now and abs(goal - angle) > LEAP_RAD:
                 self.flag("a leap at torque-on", f"{name} by {degrees(goal - angle):.1f}°")
-        if released := {now for was, now in zip(before, real.torque) if was is Torque.POWERED is not now}:
+        if released := {now for was, now in zip(before, real.torque) if was is Torque.POWERED and now is not was}:
             self.releases.append((self._t_s, released.pop()))

@@ -3,16 +3,13 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import acos, cos, radians
+from math import cos
 from typing import NamedTuple
 
 from sim_harness.bullet import bullet
 from sim_harness.world import World
 from stochd.control.robot import Vec3
-from stochd.control.rotations import clamp, rotate
 from stochd.runtime.daemon import log
-
-FALLEN_RAD = radians(50)
 
 
 class Body(NamedTuple):
@@ -25,11 +22,10 @@ class Body(NamedTuple):
 def body_of(world: World) -> Body:
     pose = world.pose()
     x_m, y_m, z_m = pose.position_m
-    tilt_rad = acos(clamp(rotate(pose.orientation, (0.0, 0.0, 1.0))[2], -1.0, 1.0))
     roll_rad, pitch_rad = world.slope_rad(x_m, y_m, 0.0)
     height_m = (z_m - world.ground_z_m(x_m, y_m)) * cos(roll_rad) * cos(pitch_rad)
     contacts = bullet.getContactPoints(world.robot, linkIndexA=-1, physicsClientId=world.client)
-    return Body(pose.position_m, tilt_rad, height_m, any(contact[9] > 0 for contact in contacts))
+    return Body(pose.position_m, pose.tilt_rad, height_m, any(contact[9] > 0 for contact in contacts))
 
 
 @contextmanager

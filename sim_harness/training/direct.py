@@ -20,8 +20,8 @@ from stochd.control.signals import (
     ServoReading,
     Torque,
 )
+from stochd.devices.servos import READS_PER_TICK
 
-READS_PER_TICK = 2
 BUS_LATENCY_S = 0.0015  # USB, and a position frame's time on the wire
 START_TICKS = 500
 _TICKS_PER_RANGE = round(RANGE_PERIOD_S / TICK_S)

@@ -82,7 +82,7 @@ class Episode:
         self.robot = DirectRobot(
             trial.scenario, policy, Config(motion=MotionSettings(slope_from=trial.rules.slope_from))
         )
-        self.fallen = not self.robot.start_walking()
+        self.stopped = not self.robot.start_walking()
         self.taken = 0
         self._errors = [0.0] * 6  # of vx, vy and yaw rate: filtered once, then twice
         self.robot.observe(self._command())
@@ -102,7 +102,7 @@ class Episode:
         pose = robot.world.pose()
         if not hypot(*pose.velocity_m_s) < DIVERGED_M_S:
             raise FloatingPointError("the physics diverged")
-        self.fallen = robot.controller.mode is not Mode.WALK
+        self.stopped = robot.controller.mode is not Mode.WALK
         return self._tracking_reward(pose) if trial.rules.reward == "tracking" else self._thesis_reward(pose)
 
     def close(self) -> None:
@@ -116,7 +116,10 @@ class Episode:
         return vx * share, vy * share, wz * share
 
     def _tracking_reward(self, pose: Pose) -> float:
-        """1 less the relative error of the velocity, which is filtered so that the trot's sway is free."""
+        """It falls from 1 with the relative error of the velocity, which is filtered so that the trot's sway is free.
+
+        It stays above the 0 that follows a fall, so that recovering from a push always pays.
+        """
         to_body, errors, gain = inverse(pose.orientation), self._errors, TICK_S / TRACKING_FILTER_S
         (vx, vy, _), (wx, wy, wz) = rotate(to_body, pose.velocity_m_s), rotate(to_body, pose.spin_rad_s)
         state = self.robot.controller.state
@@ -129,7 +132,7 @@ class Episode:
         want_x, want_y, want_turn = self.trial.command
         scale_m_s = 0.15 + 0.5 * hypot(want_x, want_y) + 0.25 * abs(want_turn)
         miss = hypot(errors[3], errors[4], 0.15 * errors[5]) / scale_m_s
-        return 1.0 - miss / (1 + 0.25 * miss) - ROCKING_PER_RAD_S * hypot(wx, wy)
+        return 1 / (1 + miss + ROCKING_PER_RAD_S * hypot(wx, wy))
 
     def _thesis_reward(self, pose: Pose) -> float:
         """The lab's six bell curves, scaled to at most 1."""
@@ -154,7 +157,7 @@ def rollout(trial: Trial, policy: Policy) -> float:
     """The mean reward of a step, with none after a fall, less a charge for a gait that the servos cannot follow."""
     episode, total = Episode(trial, policy), 0.0
     try:
-        while episode.taken < episode.steps and not episode.fallen:
+        while episode.taken < episode.steps and not episode.stopped:
             total += episode.step()
     finally:
         episode.close()

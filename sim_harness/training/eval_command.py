@@ -11,17 +11,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from sim_harness.batch_options import add_worker_options, progress_bar, whole_number
 from sim_harness.scenario import Build
 from sim_harness.training.guide import guided_policy
-from sim_harness.training.options import add_worker_options, progress_bar, whole_number
 from sim_harness.training.plots import plot_envelope
 from sim_harness.training.recipe import load_recipe
 from sim_harness.training.space import zero_policy
 from sim_harness.training.suite import SUITES, Case, Outcome, run_case, slope
-from sim_harness.training.workers import Workers
+from sim_harness.workers import Workers
 from stochd.cli.common import CONVENTION_HELP
 from stochd.control.policy import Policy
-from stochd.errors import InputError, printable
+from stochd.errors import InputError, StochdError, printable
 from stochd.policy_files import load_policy
 from stochd.schema import validate
 
@@ -58,6 +58,11 @@ def _evaluate(options: Namespace) -> int:
     robot = {} if options.stiffness is None else {"servo_stiffness_n_m_rad": options.stiffness}
     validate(Build, robot, "--stiffness")
     cases = _envelope_cases(options.envelope) if options.envelope else _suite_cases(options.suite, options.only)
+    if options.envelope and (options.only or options.suite != "core"):
+        raise InputError("--envelope has cases of its own; leave out --suite and --only")
+    # Runs of one recipe share its name.
+    names = [policy.name for policy in policies]
+    labels = [name if names.count(name) == 1 else printable(source) for name, source in zip(names, options.policies)]
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     jobs = [(case, policy, seed, robot) for policy in policies for case in cases for seed in seeds]
     with Workers(options.workers, options.scheduler) as workers, progress_bar() as bar:
@@ -67,10 +72,12 @@ def _evaluate(options: Namespace) -> int:
         report = [{"name": p.name, "sha256": p.sha256, "cases": rows} for p, rows in zip(policies, results)]
         print(json.dumps({"version": 1, "seeds": list(seeds), "robot": robot, "policies": report}, indent=2))
     else:
-        _print_table(policies, results)
+        _print_table(labels, results)
     if options.envelope:
-        grids = [(policy.name, _grids(rows)) for policy, rows in zip(policies, results)]
+        grids = [(label, _grids(rows)) for label, rows in zip(labels, results)]
         plot_envelope(grids, ENVELOPE_SLOPES_DEG, ENVELOPE_LEVELS, options.envelope)
+    if crashes := [crash for rows in results for result in rows for crash in result["crashes"]]:
+        raise StochdError(printable(f"{len(crashes)} runs crashed, and count as failed; the first: {crashes[0]}"))
     return 0
 
 
@@ -128,15 +135,13 @@ def _result(case: Case, outcomes: Sequence[Outcome | Exception]) -> Result:
     }
 
 
-def _print_table(policies: Sequence[Policy], results: Sequence[Sequence[Result]]) -> None:
-    table = Table("case", *(policy.name for policy in policies), box=box.MARKDOWN)
+def _print_table(labels: Sequence[str], results: Sequence[Sequence[Result]]) -> None:
+    table = Table("case", *labels, box=box.MARKDOWN)
     for row in zip(*results):
         table.add_row(row[0]["case"], *map(_cell, row))
     console = Console(markup=False, highlight=False)
     Console(markup=False, width=console.width if console.is_terminal else 200).print(table)
     print("Runs that passed, and the median speed (m/s or rad/s) of those that kept walking.")
-    if crashes := [crash for rows in results for result in rows for crash in result["crashes"]]:
-        print(printable(f"{len(crashes)} runs crashed, and count as failed; the first: {crashes[0]}"))
 
 
 def _cell(result: Result) -> str:

@@ -39,7 +39,7 @@ class StochLiteEnv(gymnasium.Env[Array, Array]):
         return (
             np.array(episode.observation),
             reward,
-            episode.fallen,
+            episode.stopped,
             episode.taken >= episode.steps,
             self._info(episode),
         )

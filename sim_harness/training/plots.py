@@ -42,7 +42,8 @@ def plot_envelope(
                     axes.text(x, y, f"{share:.0%}", ha="center", va="center", color="w" if share > 0.7 else "k")
             axes.set_xticks(range(len(slopes_deg)), [f"{slope:g}°" for slope in slopes_deg])
             axes.set_yticks(range(len(values)), [f"{value:g}" for value in values])
-            axes.set(xlabel="slope", ylabel=quantity, title=f"{name}: runs that pass")
+            axes.set(xlabel="slope", ylabel=quantity)
+            axes.set_title(f"{name}: runs that pass", parse_math=False)
     _save(figure, path)
 
 

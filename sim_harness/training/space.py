@@ -1,6 +1,6 @@
 """The search spaces: how a vector of numbers changes a policy."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,23 @@ from stochd.control.robot import FORE, SIDE
 
 Array = NDArray[np.float64]
 
-# For each block of actions: its scale, whether a mirror flips it, and how far one unit of search moves it.
-_SCALES = (0.1, 0.6, 0.12, 0.08, 0.06)
-_FLIPS = (False, True, False, True, False)
-_NUDGES = (0.0025, 0.025, 0.002, 0.002, 0.001)
-_OFFSET_NUDGES = np.repeat([0.6, 0.6, 3.0, 3.5, 2.0], 4)  # times those
+
+class _Block(NamedTuple):
+    """The four legs' actions of one kind."""
+
+    scale: float
+    flips: bool  # in a left-right mirror
+    nudge: float  # how far one unit of search moves it
+    offset_nudges: float  # how many of those a unit moves its offset
+
+
+_BLOCKS = (
+    _Block(scale=0.1, flips=False, nudge=0.0025, offset_nudges=0.6),  # step length
+    _Block(scale=0.6, flips=True, nudge=0.025, offset_nudges=0.6),  # steer
+    _Block(scale=0.12, flips=False, nudge=0.002, offset_nudges=3.0),  # x
+    _Block(scale=0.08, flips=True, nudge=0.002, offset_nudges=3.5),  # y
+    _Block(scale=0.06, flips=False, nudge=0.001, offset_nudges=2.0),  # z
+)
 
 # The matrix is searched along these features, which are far less alike than the three samples of an angle.
 # Each has its weights on the observation, the size at which it gives one nudge, and whether a mirror flips it.
@@ -73,7 +85,7 @@ def zero_policy(recipe: Recipe) -> Policy:
         rate_hz=100,
         observations=OBSERVATIONS,
         actions=tuple(
-            Action(name=name, scale=_SCALES[row // 4], offset=offsets[row]) for row, name in enumerate(ACTIONS)
+            Action(name=name, scale=_BLOCKS[row // 4].scale, offset=offsets[row]) for row, name in enumerate(ACTIONS)
         ),
         matrix=((0.0,) * len(OBSERVATIONS),) * len(ACTIONS),
         feedforward=recipe.feedforward,
@@ -89,7 +101,7 @@ def with_matrix(policy: Policy, matrix: Array) -> Policy:
 def symmetrised(matrix: Array) -> Array:
     """The mean of a matrix and its left-right mirror image."""
     rows = [row ^ 1 for row in range(len(ACTIONS))]
-    row_signs = np.repeat([-1.0 if flips else 1.0 for flips in _FLIPS], 4)
+    row_signs = np.repeat([-1.0 if block.flips else 1.0 for block in _BLOCKS], 4)
     column_signs = np.array([1.0 if "pitch" in name else -1.0 for name in OBSERVATIONS])
     return np.asarray((matrix + matrix[rows] * np.outer(row_signs, column_signs)) / 2)
 
@@ -101,8 +113,8 @@ class Space:
         self._start, self._with_gait = start, kind == "symmetric_with_gait"
         entries = len(ACTIONS) * len(OBSERVATIONS)
         self._matrices = _symmetric_matrices() if self._with_gait else np.eye(entries)
-        patterns = [_leg_pattern(block, ends, False) for block in range(len(_SCALES)) for ends in (False, True)]
-        self._offsets = np.array(patterns) * _OFFSET_NUDGES
+        patterns = [_leg_pattern(block, ends, False) for block in range(len(_BLOCKS)) for ends in (False, True)]
+        self._offsets = np.array(patterns) * np.repeat([block.offset_nudges for block in _BLOCKS], 4)
         numbers = sum(map(len, _NUMBERS.values()))
         self.size = len(self._matrices) + (len(self._offsets) + numbers if self._with_gait else 0)
 
@@ -123,20 +135,22 @@ class Space:
         for section, numbers in _NUMBERS.items():
             part = getattr(policy, section)
             changes[section] = part.model_copy(
-                update={
-                    name: round(min(max(getattr(part, name) + nudge * next(units), lowest), highest), 6)
-                    for name, (nudge, lowest, highest) in numbers.items()
-                }
+                update={name: _nudged(getattr(part, name), next(units), *rule) for name, rule in numbers.items()}
             )
         return policy.model_copy(update=changes)
+
+
+def _nudged(start: float, units: float, nudge: float, lowest: float, highest: float) -> float:
+    """A start beyond the usual bounds widens them, so that no change leaves the policy as it was."""
+    return round(min(max(start + nudge * units, min(lowest, start)), max(highest, start)), 6)
 
 
 def _leg_pattern(block: int, front_against_back: bool, feature_flips: bool) -> Array:
     """One unit of search on one block of actions, with the signs that keep left and right alike."""
     pattern = np.zeros(len(ACTIONS))
-    pattern[4 * block : 4 * block + 4] = _NUDGES[block]
+    pattern[4 * block : 4 * block + 4] = _BLOCKS[block].nudge
     pattern *= np.tile(FORE, 5) if front_against_back else 1.0
-    pattern *= np.tile(SIDE, 5) if _FLIPS[block] != feature_flips else 1.0
+    pattern *= np.tile(SIDE, 5) if _BLOCKS[block].flips != feature_flips else 1.0
     return pattern
 
 
@@ -144,6 +158,6 @@ def _symmetric_matrices() -> Array:
     matrices = []
     for weights, usual, flips in _FEATURES:
         columns = np.array([weights.get(name, 0.0) for name in OBSERVATIONS]) / usual
-        for block, scale in enumerate(_SCALES):
+        for block, (scale, *_) in enumerate(_BLOCKS):
             matrices += [np.outer(_leg_pattern(block, ends, flips) / scale, columns).ravel() for ends in (False, True)]
     return np.array(matrices)

@@ -1,12 +1,13 @@
 """The fixed suite. Every case runs through the drivers, from the belly, and is judged on ground truth."""
 
 from collections.abc import Callable
-from math import cos, dist, hypot, radians, remainder, sin, tau
+from math import cos, dist, hypot, inf, radians, remainder, sin, tau
 from random import Random
 from typing import Any, NamedTuple
 
 from sim_harness.bench import Bench
 from sim_harness.scenario import Build, Scenario, Terrain
+from sim_harness.training.episode import PUSH_S
 from stochd.control.policy import Policy
 from stochd.control.robot import TICK_S, Vec3
 from stochd.control.signals import Mode
@@ -16,7 +17,7 @@ START_M = 0.5
 COURSE_M = 2.0
 APPROACH_S = 6.0
 SETTLE_S, MEASURE_S = 1.5, 4.0
-PUSH_S = 0.2
+SLIDING_M_S = 1.35 * CRUISE[0]  # any faster, and the robot is not in control of a descent
 
 
 class Outcome(NamedTuple):
@@ -28,7 +29,7 @@ class Case(NamedTuple):
     name: str
     trial: Callable[[Bench, "Case"], float | None]
     least: float  # the speed that passes
-    most: float = 100.0
+    most: float = inf
     terrain: Terrain = Terrain()
     build: Build = Build()
     command: Vec3 = CRUISE
@@ -145,7 +146,9 @@ def slope(slope_deg: float, heading_deg: float = 0.0, friction: float = 0.8, **b
     name += f", servos at {build['servo_strength']:.0%}" if "servo_strength" in build else ""
     terrain = Terrain(kind="ramp", slope_deg=slope_deg, heading_deg=heading_deg, friction=friction)
     hampered = slope_deg and (friction < 0.8 or build)
-    return Case(name, _course, 0.18 if hampered else 0.22, terrain=terrain, build=Build.model_validate(build))
+    return Case(
+        name, _course, 0.18 if hampered else 0.22, SLIDING_M_S, terrain=terrain, build=Build.model_validate(build)
+    )
 
 
 def _full_turn(slope_deg: float) -> Case:

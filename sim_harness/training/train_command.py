@@ -7,13 +7,13 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
+from sim_harness.batch_options import add_worker_options, progress_bar, whole_number
 from sim_harness.training import ars
 from sim_harness.training.guide import starting_policy
-from sim_harness.training.options import add_worker_options, progress_bar, whole_number
 from sim_harness.training.plots import plot_curve
 from sim_harness.training.recipe import Recipe, load_recipe
 from sim_harness.training.run_folder import RunFolder
-from sim_harness.training.workers import Workers
+from sim_harness.workers import Workers
 from stochd.control.policy import Policy, StrideFeedforward
 from stochd.errors import InputError, printable
 from stochd.policy_files import load_policy
@@ -68,9 +68,13 @@ def _recipe_and_start(options: Namespace) -> tuple[Recipe, Policy | None]:
     if options.start in STARTS:
         search = search.model_copy(update={"start": options.start})
     elif options.start:
+        if options.start.lower().endswith(".npy"):
+            raise InputError("a bare matrix cannot be refined, as it has no gait; give --start a policy's JSON file")
         start = load_policy(options.start)
         if not isinstance(start.feedforward, StrideFeedforward) or start.gait.knee != recipe.gait.knee:
             raise InputError(f"cannot refine {start.name}: its kind of offsets or its knees are not the recipe's")
+        if start.limits != recipe.limits:
+            print(f"the refined policy takes the recipe's limits: {recipe.limits}", file=sys.stderr)
         start = start.model_copy(
             update={"limits": recipe.limits, "provenance": start.provenance or {"name": start.name}}
         )

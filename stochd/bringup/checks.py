@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from stochd.bringup.findings import Finding, Level
-from stochd.bringup.robot import Sample, fresh, listed
+from stochd.bringup.robot import Sample, fresh, listed, measured_m
 from stochd.control.attitude import GRAVITY_M_S2
 from stochd.control.calibration import Calibration
 from stochd.control.faults import FAULTS, Response
@@ -191,7 +191,7 @@ def _ranges(seen: Evidence) -> Iterator[Finding]:
 
 def _range(check: str, frames: list[Sample], channel: int) -> Finding:
     states = Counter(frame["status"][channel] for frame in frames)
-    ranges_m = [frame["ranges_m"][channel] for frame in frames if frame["status"][channel] == RangeStatus.OK]
+    ranges_m = measured_m(frames, channel)
     if states[RangeStatus.MISSING]:
         return Finding(check, WARN, "it does not answer the Nano", f"check its wires, and XSHUT on D{channel + 2}")
     if len(ranges_m) < len(frames) / 4:

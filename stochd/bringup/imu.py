@@ -10,7 +10,6 @@ from stochd.bringup.guide import Guide, Implausible
 from stochd.bringup.robot import Robot, fresh
 from stochd.control.attitude import GRAVITY_M_S2
 from stochd.control.rotations import inverse, multiply, rotate, to_rpy
-from stochd.errors import DeviceError
 
 SAMPLE_S = 0.6
 FEWEST_SAMPLES = 10
@@ -24,19 +23,13 @@ Vector = NDArray[np.float64]
 
 
 def calibrate_imu(robot: Robot, guide: Guide) -> None:
-    require_device(robot, "imu")
+    robot.require("imu")
     guide.say("Fold the legs, so that the belly can lie flat. Left and right are the robot's own.")
     up = guide.until_plausible(_level, robot, guide)
     forward = guide.until_plausible(_forward, robot, guide, up)
     mounting_deg = _rpy_deg(np.array([forward, np.cross(up, forward), up]))
     robot.save(imu_mounting_rpy_deg=mounting_deg)
     guide.say("Saved the IMU's mounting: roll {:.1f}°, pitch {:.1f}°, yaw {:.1f}°.".format(*mounting_deg))
-
-
-def require_device(robot: Robot, name: str) -> None:
-    device = robot.await_devices(name)["devices"][name]
-    if not device["ok"]:
-        raise DeviceError(device["detail"])
 
 
 def measure_up(robot: Robot) -> Vector:

@@ -4,11 +4,10 @@ from math import acos, degrees, radians
 from statistics import fmean, median, pstdev
 
 from stochd.bringup.guide import Guide, Implausible
-from stochd.bringup.imu import measure_up, require_device
-from stochd.bringup.robot import Robot, Sample, fresh, listed
+from stochd.bringup.imu import measure_up
+from stochd.bringup.robot import Robot, fresh, listed, measured_m
 from stochd.control.robot import BODY, RANGE_SENSORS, RANGE_XY_M, RANGE_Z_M, Vec3
 from stochd.control.rotations import from_rpy, rotate
-from stochd.control.signals import RangeStatus
 from stochd.errors import RefusedError
 
 HEIGHT_MM = (150, 400)
@@ -25,8 +24,8 @@ def calibrate_ranges(robot: Robot, guide: Guide) -> None:
     setup = robot.setup()
     if setup.calibration.imu_mounting_rpy_deg is None:
         raise RefusedError("the offsets depend on how level the body is; run `stochctl calibrate imu` first")
-    require_device(robot, "imu")
-    require_device(robot, "ranges")
+    robot.require("imu")
+    robot.require("ranges")
     guide.say(
         "Hang the robot level in two straps, about 200 mm over a plain, matt, level floor, out of the sun. "
         "Keep straps, legs and stands out of the sensors' view. Fetch a ruler, and a card as large as a bank card."
@@ -45,10 +44,6 @@ def calibrate_ranges(robot: Robot, guide: Guide) -> None:
             break
     robot.save(ranges=[{"channel": channel, "offset_m": offset_m} for channel, offset_m in zip(channels, offsets_m)])
     guide.say("Saved the range sensors.")
-
-
-def measured_m(frames: list[Sample], channel: int) -> list[float]:
-    return [frame["ranges_m"][channel] for frame in frames if frame["status"][channel] == RangeStatus.OK]
 
 
 def _floor(robot: Robot, guide: Guide, mounting_deg: Vec3) -> tuple[list[float], list[float]]:

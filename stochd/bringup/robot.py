@@ -7,6 +7,8 @@ from stochd.control.calibration import Calibration
 from stochd.control.policy import Policy
 from stochd.control.robot import JOINTS
 from stochd.control.settings import Config
+from stochd.control.signals import RangeStatus
+from stochd.errors import DeviceError
 from stochd.runtime.status_types import Status
 from stochd.schema import validate
 
@@ -61,6 +63,11 @@ class Robot(NamedTuple):
             self.sleep(0.2)
         return status
 
+    def require(self, name: str) -> None:
+        device = self.await_devices(name)["devices"][name]
+        if not device["ok"]:
+            raise DeviceError(device["detail"])
+
     def find_servos(self, ids: Iterable[int], likely: Iterable[int] = ()) -> list[int]:
         """Stops at twelve. The likely ones go first and are asked twice, so that one lost reply hides none."""
         likely, found = list(likely), list[int]()
@@ -73,6 +80,10 @@ class Robot(NamedTuple):
 def fresh(samples: list[Sample], device: str) -> list[Sample]:
     """The device's readings, each once."""
     return list({sample[device]["t_s"]: sample[device] for sample in samples if sample[device]}.values())
+
+
+def measured_m(frames: list[Sample], channel: int) -> list[float]:
+    return [frame["ranges_m"][channel] for frame in frames if frame["status"][channel] == RangeStatus.OK]
 
 
 def listed(things: Iterable[object]) -> str:

@@ -16,7 +16,8 @@ CONVENTION_HELP = (
     "(26Feb3, IPSL_26F1, IPSL_26F2), and its other files would walk wrongly"
 )
 OVERSPEED_HELP = "on a real robot, accept a gait that asks for more speed than the servos have"
-_EXTRAS = {"pybullet": "sim", "gymnasium": "sim", "PIL": "sim", "tomli_w": "sim", "matplotlib": "plot"}
+_EXTRAS = {"matplotlib": "plot", "imageio_ffmpeg": "video", "distributed": "cluster"}
+_EXTRAS |= dict.fromkeys(("pybullet", "gymnasium", "PIL", "tomli_w"), "sim")
 
 
 def run(program: str, command: Callable[[], int | None]) -> int:

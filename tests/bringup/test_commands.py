@@ -5,6 +5,7 @@ import io
 import json
 import os
 import pty
+from unittest import mock
 
 import pytest
 
@@ -80,3 +81,18 @@ def test_calibrate_ends_cleanly_when_its_input_does(options, nominal, tmp_path, 
     assert main(["calibrate", "knees", *options()]) == 1
     assert "the input ended" in capsys.readouterr().err
     assert [path.name for path in (tmp_path / "state").iterdir()] == ["calibration.json"]
+
+
+def test_doctor_touches_no_device_of_a_robot_that_another_process_walks(options, tty, capsys, monkeypatch):
+    monkeypatch.setattr("stochd.devices.hardware.open_i2c", opener := mock.Mock())
+    port = open_port(tty, 1_500_000, "")
+    assert main(["doctor", *options(tty)]) == 1
+    port.close()
+    assert "in use by another process" in capsys.readouterr().out and not opener.called
+
+
+def test_a_calibration_never_goes_where_the_service_would_not_look(options, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("stochd.paths.SERVICE_STATE", str(tmp_path))
+    monkeypatch.setattr("os.access", lambda *_: False)  # file modes would not stop root
+    assert main(["calibrate", *options()[:2]]) == 1
+    assert "usermod -aG stochd" in capsys.readouterr().err

@@ -1,11 +1,15 @@
+import contextlib
+import itertools
 import os
 import queue
+from pathlib import Path
 from unittest import mock
 
 import pytest
 from pyftdi.ftdi import Ftdi
 
 from sim_harness.bench import Bench
+from stochd.devices.imu import Imu, open_i2c
 from stochd.devices.serial_ports import PortBusyError, open_port
 from stochd.errors import DeviceError
 
@@ -15,6 +19,7 @@ def test_a_tty_has_one_owner():
     first = open_port(os.ttyname(slave), 1_500_000, "")
     with pytest.raises(PortBusyError, match="in use by another process"):
         open_port(os.ttyname(slave), 1_500_000, "")
+    assert first.read() == b""
     first.write(bytes(range(256)))
     assert os.read(master, 256) == bytes(range(256))
     os.close(master)
@@ -63,3 +68,37 @@ def test_each_imu_is_detected_and_gives_the_tilt(scenario, imu, name):
     with Bench(scenario(0.1, terrain=slope, robot={"imu": imu})).run() as bench:
         assert name in bench.daemon.imu.chip
         assert bench.daemon.controller.state.attitude.rpy_rad[:2] == pytest.approx((0, -0.1745), abs=0.02)
+
+
+def test_a_path_that_is_no_i2c_bus_leaks_no_descriptor():
+    before = set(Path("/dev/fd").iterdir())
+    with pytest.raises(DeviceError, match="cannot open /dev/null"):
+        open_i2c("/dev/null")
+    assert len(set(Path("/dev/fd").iterdir())) <= len(before)
+
+
+def test_an_i2c_bus_has_one_stochd(tmp_path, monkeypatch):
+    monkeypatch.setattr("smbus2.SMBus._get_funcs", lambda _: 0)
+    (tmp_path / "i2c").touch()
+    with contextlib.closing(open_i2c(str(tmp_path / "i2c"))), pytest.raises(DeviceError, match="in use by another"):
+        open_i2c(str(tmp_path / "i2c"))
+
+
+def test_an_address_rules_out_the_chips_that_cannot_have_it():
+    bus, clock = mock.Mock(), itertools.count().__next__
+    bus.read_byte_data.side_effect = lambda _, register: {0x00: 0xA0, 0x75: 0x71, 0x1B: 0x10}[register]
+    bus.read_i2c_block_data.return_value = [0] * 14
+    imu = Imu(lambda: bus, lambda: clock() / 20, address=0x68)
+    for _ in range(50):
+        imu.pump()
+        if imu.chip:
+            break
+    assert imu.chip == "MPU-9250 at 0x68"
+
+
+def test_a_bug_in_the_imus_driver_is_reported_and_tried_again():
+    opener = mock.Mock(side_effect=ZeroDivisionError)
+    imu = Imu(opener, itertools.count().__next__)
+    imu.pump()
+    imu.pump()
+    assert "ZeroDivisionError" in imu.problem and opener.call_count == 2

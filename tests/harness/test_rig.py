@@ -159,3 +159,15 @@ def test_after_a_replug_the_stick_is_still_held_and_nothing_is_pressed(make_rig)
     unplug = {"at_s": 0.1, "do": "fault", "name": "pad_unplugged", "for_s": 0.1}
     rig = make_rig(drive(0, 0.5, 0, 0), unplug, {"at_s": 0.18, "do": "stand"})
     assert pad_events(rig, 0.4) == [(0.2, 1, -32767)]
+
+
+def test_a_longer_run_begins_on_the_same_rough_ground(make_rig):
+    worlds = [make_rig(duration_s=duration_s, terrain={"kind": "rough"}).world for duration_s in (3, 6)]
+    short, long = ([world.ground_z_m(x_m / 10, 0.2) for x_m in range(12, 20)] for world in worlds)
+    assert short == pytest.approx(long, abs=1e-4) and max(short) - min(short) > 0.005
+
+
+def test_events_after_the_end_are_mentioned(make_rig):
+    rig = make_rig({"at_s": 5, "do": "walk"}, duration_s=0.1)
+    rig.advance(0.2)
+    assert "1 of the events, whose at_s is beyond duration_s" in rig.result()

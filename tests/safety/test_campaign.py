@@ -27,6 +27,7 @@ def test_a_slice_of_the_campaign(capsys):
 def test_a_slice_of_the_soak():
     outcome = soak(draw_drive(1, "20 mm rough", "mpu6050", 12, policy()), policy())
     assert not outcome.latched and outcome.walking_share > 0.5
+    assert not outcome._replace(resident_mb=(50.0, 53.0)).passed
 
 
 def test_the_campaign_objects_to_a_wrong_response(monkeypatch):
@@ -35,6 +36,14 @@ def test_the_campaign_objects_to_a_wrong_response(monkeypatch):
     plans = (draw_plan(1, number, policy().limits) for number in range(700))
     plan = next(plan for plan in plans if plan.labels == ("pad_unplugged",))
     assert any("braked an upright robot" in violation for violation in run_plan(plan, policy()).violations)
+
+
+def test_the_campaign_objects_to_a_robot_that_stands_when_it_should_walk_on(monkeypatch):
+    for name in ("range_doubted", "ranges_lost"):
+        monkeypatch.setitem(faults.FAULTS, name, faults.FAULTS[name]._replace(response=faults.Response.STAND))
+    plans = (draw_plan(1, number, policy().limits) for number in range(700))
+    plan = next(plan for plan in plans if plan.labels == ("tof_unplugged",))
+    assert run_plan(plan, policy()).violations == ["it stopped walking"]
 
 
 def test_the_tap_objects_to_a_leap_and_to_a_target_out_of_range(monkeypatch):

@@ -6,11 +6,13 @@ import pytest
 
 from stochd.control.attitude import Attitude
 from stochd.control.calibration import NOMINAL_JOINTS, Calibration
+from stochd.control.controller import Controller
 from stochd.control.modes import Activity
+from stochd.control.settings import Config
 from stochd.control.signals import ImuSample, Torque
 from stochd.devices.serial_ports import open_port
 from tests.safety.puppet import Puppet, puppet
-from tests.safety.robot import Robot
+from tests.safety.robot import Robot, policy
 
 
 class Stubborn(Puppet):
@@ -104,3 +106,26 @@ def test_a_stalled_adapter_is_an_error_and_not_a_hang():
     port.close()
     os.close(master)
     os.close(slave)
+
+
+def test_a_braked_robot_that_cannot_sit_is_freed_by_a_power_cycle():
+    robot = puppet("stand").tick("release").wait(0.2).tick("reset").wait(0.2)
+    assert robot.activity is Activity.BRAKED
+    robot.silent = range(12)
+    robot.wait(1).silent, robot.torques = (), [Torque.FREE] * 12
+    assert robot.wait(1).activity is Activity.LIMP and set(robot.torques) == {Torque.FREE}
+
+
+def test_an_imu_of_unknown_mounting_neither_brakes_nor_releases_a_standing_robot():
+    robot = puppet("stand")
+    robot.controller, robot.pitch_deg = Controller(Config(), Calibration(joints=NOMINAL_JOINTS), policy()), 170
+    assert robot.wait(2).activity is Activity.HOLDING and not robot.faults and robot.state.slope.rad == (0, 0)
+    assert "calibrate imu" in robot.ask("stand")
+    assert robot.tick("sit").wait(4).activity is Activity.CROUCHED
+
+
+def test_a_lock_keeps_even_a_braked_robot_from_moving():
+    robot = puppet().tick("release", locked=True).tick("reset", locked=True)
+    for request in ("stand", "walk", "sit"):
+        assert "keeps the torque off" in robot.tick(request, locked=True).controller.supervisor.refusals[0]
+    assert robot.ask("sit") is None

@@ -33,3 +33,18 @@ def always_raises(trial, policy):
 
 def exits_on_two(number):
     return os._exit(1) if number == 2 else number
+
+
+def train_until(iteration, stop):
+    """Run `stochctl`, and send it the signal `stop` once that iteration is saved."""
+    from sim_harness.training import ars
+    from stochd.cli import stochctl
+
+    def iterate(checkpoint, workers, iterate=ars.iterate):
+        if checkpoint.iteration == iteration:
+            signal.raise_signal(signal.Signals[stop])
+        return iterate(checkpoint, workers)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    ars.iterate = iterate
+    raise SystemExit(stochctl.main())

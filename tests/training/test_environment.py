@@ -7,9 +7,11 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from sim_harness.bench import Bench
+from sim_harness.training import eval_command
 from sim_harness.training.direct import DirectRobot
 from sim_harness.training.episode import Episode, draw_trial
 from sim_harness.training.recipe import load_recipe
+from sim_harness.training.suite import run_case, slope
 from stochd.cli import stochctl
 from stochd.control.gait import Trot
 from stochd.control.settings import Config
@@ -76,3 +78,18 @@ def test_eval_compares_policies_and_can_fail_one(capsys):
         ("default", 1),
         ("thesis", 0),
     ]
+
+
+def test_a_slide_downhill_does_not_pass():
+    passed, speed_m_s = run_case(slope(-20, friction=0.25), load_policy(), seed=1)
+    assert speed_m_s > 0.5 and not passed
+
+
+def test_the_envelope_is_drawn(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(eval_command, "ENVELOPE_SLOPES_DEG", (10,))
+    monkeypatch.setattr(eval_command, "ENVELOPE_LEVELS", {eval_command.HEADING: (0,), eval_command.FRICTION: (0.05,)})
+    assert (
+        stochctl.main(["eval", "--envelope", str(tmp_path / "e.png"), "--seeds", "1", "--workers", "1", "--json"]) == 0
+    )
+    assert [case["passed"] for case in json.loads(capsys.readouterr().out)["policies"][0]["cases"]] == [1, 0]
+    assert (tmp_path / "e.png").read_bytes().startswith(b"\x89PNG")

@@ -15,7 +15,7 @@ from sim_harness.training import ars
 from sim_harness.training.guide import guided_policy
 from sim_harness.training.recipe import load_recipe
 from sim_harness.training.space import Space, symmetrised, zero_policy
-from sim_harness.training.workers import Workers
+from sim_harness.workers import Workers
 from stochd.cli import stochctl
 from stochd.control.policy import ACTIONS, OBSERVATIONS
 from stochd.errors import StochdError
@@ -117,15 +117,22 @@ def test_the_guided_start_learns_the_struts():
     assert shift_m == pytest.approx(-recipe.guide.strut_gain * recipe.gait.height_m * math.tan(0.2), rel=0.15)
 
 
-def test_a_killed_run_resumes_to_the_same_policy_at_another_worker_count(tmp_path, capsys):
+def test_a_refinement_starts_from_the_very_policy_that_it_was_given():
+    start = load_policy()
+    start = start.model_copy(update={"gait": start.gait.model_copy(update={"height_m": 0.29, "frequency_hz": 1.2})})
+    space = Space("symmetric_with_gait", start)
+    assert space.policy(np.zeros(space.size)) == start
+
+
+@pytest.mark.parametrize(("stop", "status"), [("SIGKILL", -signal.SIGKILL), ("SIGINT", 130)])
+def test_a_stopped_run_resumes_to_the_same_policy_at_another_worker_count(tmp_path, capsys, stop, status):
     (tmp_path / "tiny.toml").write_text(TINY)
     whole, killed, train = tmp_path / "whole", tmp_path / "killed", ["train", "--recipe", str(tmp_path / "tiny.toml")]
     assert stochctl.main([*train, "--out", str(whole), "--workers", "1"]) == 0
-    run = subprocess.Popen([Path(sys.executable).with_name("stochctl"), *train, "--out", killed, "--workers", "1"])
-    while run.poll() is None and not (killed / "curve.csv").exists():
-        os.sched_yield()
-    run.send_signal(signal.SIGKILL)
-    assert run.wait() == -signal.SIGKILL
+    script = f"from tests.training.stand_ins import train_until; train_until(3, '{stop}')"
+    command = [sys.executable, "-c", script, *train, "--out", killed, "--workers", "1"]
+    assert subprocess.run(command, cwd=Path(__file__).parents[2]).returncode == status
+    assert len((killed / "curve.csv").read_text().splitlines()) == 5  # the header, the start and three iterations
     assert stochctl.main(["train", "--resume", str(killed), "--workers", "3"]) == 0
     for name in ("policy.json", "curve.csv", "checkpoint.json"):
         assert (killed / name).read_bytes() == (whole / name).read_bytes()

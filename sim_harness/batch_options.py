@@ -1,4 +1,4 @@
-"""The command-line options that `train` and `eval` share."""
+"""The command-line options and progress bar of the commands that run many simulations."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable

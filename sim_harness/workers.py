@@ -70,10 +70,8 @@ def _follow_parent() -> None:
 
 
 def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise DeviceError('--scheduler needs Dask; in the checkout, run pip install ".[cluster]"') from None
+    from distributed import Client  # an extra
+
     try:
         return Client(address, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
