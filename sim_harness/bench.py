@@ -36,7 +36,7 @@ class _Cable:
     def __init__(self, endpoint: Any, name: str) -> None:
         if not endpoint.plugged:
             raise DeviceError(f"the {name} is unplugged; plug it in")
-        self._endpoint = endpoint
+        self._endpoint, self._plugging = endpoint, endpoint.pluggings
         endpoint.opened()
 
     def read(self) -> bytes:
@@ -49,7 +49,7 @@ class _Cable:
         pass
 
     def _plugged(self) -> Any:
-        if not self._endpoint.plugged:
+        if not self._endpoint.plugged or self._endpoint.pluggings != self._plugging:
             raise OSError("unplugged")
         return self._endpoint
 

@@ -10,7 +10,7 @@ from typing import Any
 from sim_harness.faults import host_faults_of
 from stochd.devices.hardware import Hardware
 from stochd.errors import DeviceError
-from stochd.runtime.harness_link import ANSWER_S, TRANSFERRED, HarnessLink
+from stochd.runtime.harness_link import ANSWER_S, TRANSFERRED, HarnessI2c, HarnessLink
 
 ADVANCE = b"a"
 ADVANCING = struct.Struct("<cdI67x")  # until when, and how many bytes were written to the bus since the last
@@ -38,6 +38,11 @@ class LockstepLink(HarnessLink):
         self._faults = 0
         self._ports: list[_PacedPort | None] = [None] * 3
         self._unsent, self._advances = b"", 0
+        self._failure: OSError | None = None
+
+    def open_imu(self) -> HarnessI2c:
+        """On the one connection, which keeps its transfers in order with the passing of time."""
+        return HarnessI2c(self._call)
 
     def paced(self, hardware: Hardware) -> Hardware:
         """The same ptys and FIFO, with their bytes counted."""
@@ -55,8 +60,17 @@ class LockstepLink(HarnessLink):
         self._advances += 1
 
     def host_faults(self) -> frozenset[str]:
-        self.catch_up()
+        """The drivers take a harness that has gone for unplugged devices, so it is this that ends the run."""
+        with suppress(OSError):
+            self.catch_up()
+        if self._failure:
+            raise DeviceError(f"the simulator stopped answering ({self._failure}); start it again")
         return host_faults_of(self._faults)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self.catch_up()
+        super().close()
 
     def catch_up(self) -> None:
         """Wait until the harness has reached the daemon's time."""
@@ -75,15 +89,19 @@ class LockstepLink(HarnessLink):
         requests, size = self._unsent, self._advances * DELIVERED.size
         self._unsent, self._advances = b"", 0
         try:
+            if self._failure:
+                raise self._failure
             self._calls.sendall(requests)
             answers = self._receive(size + answer_size)
+            for *delivery, self.done, self._faults in DELIVERED.iter_unpack(answers[:size]):
+                for port, count, plugged in zip(self._ports, delivery, delivery[3:]):
+                    if port is not None:
+                        port.expect(count, plugged)
+            for port in filter(None, self._ports):
+                port.gather()
         except OSError as error:
-            raise DeviceError(f"the simulator stopped answering ({error}); start it again") from None
-        for *delivery, self.done, self._faults in DELIVERED.iter_unpack(answers[:size]):
-            for port, count, plugged in zip(self._ports, delivery, delivery[3:]):
-                if port is not None:
-                    port.due += count
-                    port.plugged &= plugged
+            self._failure = error
+            raise
         return answers[size:]
 
     def _open(self, index: int, open_port: Callable[[], object]) -> Any:
@@ -96,19 +114,26 @@ class _PacedPort:
 
     def __init__(self, port: Any, catch_up: Callable[[], None]) -> None:
         self.identity = getattr(port, "identity", None)
-        self.written, self.due, self.plugged = 0, 0, True
+        self.written = 0
         self._port, self._catch_up = port, catch_up
+        self._plugged, self._due, self._arrived = True, 0, b""
+
+    def expect(self, count: int, plugged: bool) -> None:
+        self._due += count
+        self._plugged &= plugged
+
+    def gather(self) -> None:
+        """At once, though no driver may read for a long stall: how much a pty holds depends on the load."""
+        while self._plugged and len(self._arrived) < self._due:
+            self._arrived += self._port.read()
+            if len(self._arrived) < self._due and not select.select([self._port], [], [], ANSWER_S)[0]:
+                raise TimeoutError("its bytes did not arrive")
 
     def read(self) -> bytes:
         self._catch_up()
         self._require_plug()
-        data = b""
-        while len(data) < self.due:
-            data += self._port.read()
-            if len(data) < self.due and not select.select([self._port], [], [], ANSWER_S)[0]:
-                raise DeviceError("the simulator's bytes did not arrive; start it again")
-        self.due = 0
-        return data
+        arrived, self._arrived, self._due = self._arrived, b"", 0
+        return arrived
 
     def write(self, data: bytes) -> None:
         self._require_plug()  # plugs change only between ticks, and each tick begins by catching up
@@ -116,8 +141,9 @@ class _PacedPort:
         self.written += len(data)
 
     def close(self) -> None:
+        self._plugged = False
         self._port.close()
 
     def _require_plug(self) -> None:
-        if not self.plugged:
+        if not self._plugged:
             raise OSError("unplugged")

@@ -39,7 +39,7 @@ def default_state(simulated: bool) -> str:
     """Where the service is installed, a robot run by hand shares its state, so that it has the same calibration."""
     if simulated or not os.path.isdir(SERVICE_STATE):
         return user_state(simulated)
-    if not os.access(SERVICE_STATE, os.W_OK):
+    if not os.access(SERVICE_STATE, os.R_OK | os.X_OK):  # a disk that has turned read-only is no reason to stop
         raise DeviceError(f"no permission to use {SERVICE_STATE}, which holds the calibration; {JOIN_GROUP}")
     return SERVICE_STATE
 

@@ -197,3 +197,12 @@ def test_a_missing_file_ends_in_one_line(start, tmp_path, option):
     run = start("stochd", "--sim", "--headless", option, tmp_path / "absent.file", stderr=subprocess.PIPE)
     [line] = run.communicate()[1].splitlines()
     assert "absent.file" in line and run.returncode == 1
+
+
+def test_a_harness_that_dies_in_lockstep_ends_the_daemon_in_words(start):
+    daemon = start("stochd", "--sim", "--headless", "--lockstep", stderr=subprocess.PIPE)
+    until(is_ready)
+    [harness] = Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split()
+    os.kill(int(harness), signal.SIGKILL)
+    log = daemon.communicate()[1]
+    assert daemon.returncode == 1 and "the simulator" in log.splitlines()[-1] and "Traceback" not in log

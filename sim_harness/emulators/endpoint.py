@@ -22,6 +22,7 @@ def next_multiple_s(t_s: float, period_s: float) -> float:
 class Endpoint:
     def __init__(self, clock: Clock) -> None:
         self.plugged = True
+        self.pluggings = 0  # a node that was opened before the latest is dead
         self._clock = clock
         self._coming: deque[tuple[float, bytes | bytearray]] = deque(maxlen=BACKLOG)
 
@@ -42,6 +43,7 @@ class Endpoint:
 
     def plug(self, plugged: bool) -> None:
         self.plugged = plugged
+        self.pluggings += plugged
         self._coming.clear()
 
     def _send(self, data: bytes | bytearray, arrival_s: float) -> None:

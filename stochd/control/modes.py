@@ -49,7 +49,7 @@ _UP = (_E.STAND, _E.WALK)
 _DOWN = (_E.SIT, _E.CROUCH)
 _STOP = (_E.HALT, _E.FREEZE)
 
-# BRAKE leads to BRAKED from every row.
+# BRAKE leads to BRAKED from every row. It also fires when telemetry shows a brake that was left on.
 _ROWS: dict[Activity, dict[tuple[Event, ...], Activity]] = {
     _A.LIMP: {_UP: _A.ENGAGING, (_E.POWERED,): _A.HOLDING},
     _A.ENGAGING: {(_E.DONE,): _A.ENGAGED, _STOP: _A.HOLDING},

@@ -30,6 +30,7 @@ class Supervisor:
         self._state, self._legs = state, legs
         self._crouch_slope_rad = radians(config.safety.crouch_slope_deg)
         self._joints_known = calibration.joints is not None or calibration.simulated
+        self._calibrated = self._joints_known and state.attitude.mounted
         # What the latest tick found.
         self.conditions: dict[str, str] = {}
         self.news: list[Notice] = []
@@ -75,8 +76,9 @@ class Supervisor:
             return str(notice("policy_damaged", state.stride.damaged))
         if not self._joints_known:
             return "the joints are not calibrated; run `stochctl calibrate`"
-        if not sitting and not state.attitude.mounted:
-            return "the IMU's mounting is not known; run `stochctl calibrate imu`"
+        if not state.attitude.mounted:
+            first = "support the robot, switch the servos off and on, and " if sitting else ""
+            return f"the IMU's mounting is not known; {first}run `stochctl calibrate imu`"
         if sitting and len(state.telemetry.silent) > MAX_SILENT_TO_SIT:
             return "too many servos are silent to lower the body level; support it, and run `stochctl estop --release`"
         if not sitting and not state.attitude.ready:
@@ -180,6 +182,8 @@ class Supervisor:
         state, modes = self._state, self._state.modes
         if modes.activity is Activity.LIMP and state.telemetry.any_powered() and "bus_lost" not in self.conditions:
             self._fire(Event.POWERED)
+        elif modes.activity is Activity.LIMP and self._is_still_braked():
+            self._fire(Event.BRAKE)
         elif self._has_lost_torque():
             self._fire(Event.UNPOWERED)
         if modes.goal is Event.SIT:
@@ -191,18 +195,25 @@ class Supervisor:
         if modes.goal is Event.SIT and modes.activity in (Activity.LIMP, Activity.CROUCHED, Activity.BRAKED):
             modes.goal = None
 
+    def _is_still_braked(self) -> bool:
+        """By an earlier process, or from before the bus was lost. `sit` can then free it."""
+        telemetry = self._state.telemetry
+        return self._calibrated and not (
+            telemetry.silent or telemetry.not_yet(Torque.BRAKED, self._state.modes.elapsed_s)
+        )
+
     def _has_lost_torque(self) -> bool:
         state = self._state
         if state.modes.activity is Activity.BRAKED:
             # A robot that cannot sit is freed by switching its servos off and on, so it must not be braked again.
-            return not state.alerts.latched and (state.telemetry.bus_silent or not self._joints_known)
+            return not state.alerts.latched and (state.telemetry.bus_silent or not self._calibrated)
         return state.modes.activity is Activity.HOLDING and not state.telemetry.any_powered()
 
     def _go_down(self) -> None:
         """Torque is released only on ground that is known to be level. A starting IMU is waited for."""
         state, attitude = self._state, self._state.attitude
         margin_rad = CROUCH_MARGIN_RAD if state.modes.activity is Activity.CROUCHED else 0.0
-        known = attitude.mounted and attitude.ready and attitude.age_s <= IMU_LATE_S
+        known = attitude.ready and attitude.age_s <= IMU_LATE_S
         if known and state.slope.steepness_rad <= self._crouch_slope_rad - margin_rad:
             self._fire(Event.SIT)
         elif attitude.ready or attitude.age_s > IMU_START_S or not self.at_rest:

@@ -93,13 +93,14 @@ class Imu:
 
     def _find(self, bus: I2c) -> tuple[Chip, int]:
         strangers = []
-        for chip in CHIPS:
-            for address in (each for each in chip.addresses if self._address in (None, each)):
-                with contextlib.suppress(OSError):
-                    register, expected = chip.identity
-                    if (found := bus.read_byte_data(address, register)) == expected:
-                        return chip, address
-                    strangers.append(f"the chip at {address:#04x} has the unknown id {found:#04x}")
+        # One chip's id register can hold anything in another, so each is sought only where it can be.
+        usual = [(chip, address) for chip in CHIPS for address in chip.addresses if self._address in (None, address)]
+        for chip, address in usual or [(chip, self._address or 0) for chip in CHIPS]:
+            with contextlib.suppress(OSError):
+                register, expected = chip.identity
+                if (found := bus.read_byte_data(address, register)) == expected:
+                    return chip, address
+                strangers.append(f"the chip at {address:#04x} has the unknown id {found:#04x}")
         cause = strangers[-1] if strangers else "no IMU answers"
         raise DeviceError(f"{cause}; connect a BNO055 or an MPU-6050, 6500, 9150 or 9250, and check its wires")
 

@@ -60,18 +60,14 @@ class HarnessLink:
     """Two connections, since the IMU's thread waits for its answers and the tick must not."""
 
     def __init__(self, path: str) -> None:
-        self._posts, self._calls = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
-        try:
-            for stream in (self._posts, self._calls):
-                stream.settimeout(ANSWER_S)
-                stream.connect(path)
-        except OSError as error:
-            self.close()
-            cause = f"no simulator answers at {path}: {error.strerror or error}"
-            raise DeviceError(printable(f"{cause}; start `python -m sim_harness`, and use its config")) from None
+        self._path = path
+        self._posts, self._calls = self._connect(), self._connect()
         self._posts.setblocking(False)
 
     def open_imu(self) -> HarnessI2c:
+        """On a new connection, so that no late answer is taken for the next one."""
+        self._calls.close()
+        self._calls = self._connect()
         return HarnessI2c(self._call)
 
     def report(self, report: Report) -> None:
@@ -85,6 +81,17 @@ class HarnessLink:
     def close(self) -> None:
         self._posts.close()
         self._calls.close()
+
+    def _connect(self) -> socket.socket:
+        stream = socket.socket(socket.AF_UNIX)
+        stream.settimeout(ANSWER_S)
+        try:
+            stream.connect(self._path)
+        except OSError as error:
+            stream.close()
+            cause = f"no simulator answers at {self._path}: {error.strerror or error}"
+            raise DeviceError(printable(f"{cause}; start `python -m sim_harness`, and use its config")) from None
+        return stream
 
     def _post(self, request: bytes) -> None:
         try:

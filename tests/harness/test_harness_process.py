@@ -130,11 +130,13 @@ def test_unplugging_removes_the_nodes_and_replugging_makes_new_ones(tmp_path, fr
         assert bus.read() == frame(0x83, 0, 1, 1)
 
         # A host that stops reading fills the pty, and the harness goes on.
+        bus.close()
+        node = open_node(harness, "bus.port")
         for number in range(1, 320):
-            bus.write(frame(3, 0, 1, 0, 250))
+            bus.written = os.write(node, frame(3, 0, 1, 0, 250))
             link.advance(0.06 + number / 250)
             link.catch_up()
-        assert 255 < len(bus.read()) < 319 * 255
+        assert read_exactly(node, 255)[:2] == b"\xff\x83"
     assert "0.00 m in 1.3 s" in harness.result()
 
 
@@ -147,7 +149,7 @@ def test_against_the_wall_clock_it_answers_blocks_and_outlasts_a_stall_and_garba
         assert imu.read_byte_data(0x28, 0) == 0xA0
         impatient.advance(1.0)
         with pytest.raises(DeviceError, match="stopped answering"):
-            impatient.catch_up()
+            impatient.host_faults()
         for garbage in (b"\xff", b"s\x01\x04trot", b"r\x28\x00\xff"):
             with socket.socket(socket.AF_UNIX) as client:
                 client.connect(address)

@@ -116,12 +116,12 @@ def test_a_braked_robot_that_cannot_sit_is_freed_by_a_power_cycle():
     assert robot.wait(1).activity is Activity.LIMP and set(robot.torques) == {Torque.FREE}
 
 
-def test_an_imu_of_unknown_mounting_neither_brakes_nor_releases_a_standing_robot():
+def test_an_imu_of_unknown_mounting_neither_brakes_nor_moves_a_standing_robot():
     robot = puppet("stand")
     robot.controller, robot.pitch_deg = Controller(Config(), Calibration(joints=NOMINAL_JOINTS), policy()), 170
     assert robot.wait(2).activity is Activity.HOLDING and not robot.faults and robot.state.slope.rad == (0, 0)
-    assert "calibrate imu" in robot.ask("stand")
-    assert robot.tick("sit").wait(4).activity is Activity.CROUCHED
+    assert "calibrate imu" in robot.ask("stand") and "switch the servos off and on" in robot.ask("sit")
+    assert robot.tick("release").wait(0.2).tick("reset").wait(0.5).activity is Activity.LIMP
 
 
 def test_a_lock_keeps_even_a_braked_robot_from_moving():
@@ -129,3 +129,15 @@ def test_a_lock_keeps_even_a_braked_robot_from_moving():
     for request in ("stand", "walk", "sit"):
         assert "keeps the torque off" in robot.tick(request, locked=True).controller.supervisor.refusals[0]
     assert robot.ask("sit") is None
+
+
+@pytest.mark.parametrize("interruption", ["outage", "restart"])
+def test_a_brake_that_is_still_on_is_not_forgotten(interruption):
+    robot = puppet("stand").tick("release").wait(0.2).tick("reset")
+    if interruption == "outage":
+        robot.bus_open = False
+        robot.wait(1).bus_open = True
+    else:
+        robot.restart()
+    assert robot.wait(1.5).activity is Activity.BRAKED
+    assert robot.tick("sit").wait(4).activity is Activity.LIMP and set(robot.torques) == {Torque.FREE}
