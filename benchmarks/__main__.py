@@ -29,8 +29,10 @@ def tight_loop(options: argparse.Namespace) -> Rows:
 
 
 def daemon(options: argparse.Namespace) -> Rows:
+    # A shared machine's speed drifts, so the yardstick is taken on both sides of the walk.
+    before = measure.empty_loop_cpu(options.seconds / 2)
     figures = measure.walk(options.seconds)
-    yield from describe(figures, measure.empty_loop_cpu(min(options.seconds, 20)))
+    yield from describe(figures, (before + measure.empty_loop_cpu(options.seconds / 2)) / 2)
     yield "Real-time priority", "yes" if figures["real_time"] else "no"
     if not shutil.which("cyclictest") or not figures["real_time"]:
         yield "cyclictest", "not measured; it needs rt-tests, and root"

@@ -13,7 +13,7 @@ from sim_harness.training.recipe import load_recipe
 from sim_harness.workers import Workers
 from stochd.policy_files import load_policy
 
-EPISODES = 24
+EPISODES = 56  # one iteration's
 
 
 def steps_taken(trial: Trial) -> int:
