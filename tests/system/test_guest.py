@@ -140,7 +140,8 @@ def test_the_service_starts_with_no_devices_and_says_so(guest):
     guest.run("modprobe i2c-stub chip_addr=0x28; modprobe uinput; udevadm settle")
     bus = "/dev/" + Path(guest.run("grep -l stub /sys/class/i2c-dev/*/name")).parent.name
     guest.run(f'sed -i \'s|^#device = "/dev/i2c-3"|device = "{bus}"|\' /etc/stochd/config.toml')
-    write(guest, "/var/lib/stochd/calibration.json", Calibration(joints=NOMINAL_JOINTS).model_dump_json())
+    calibration = Calibration(joints=NOMINAL_JOINTS, imu_mounting_rpy_deg=(0, 0, 0))
+    write(guest, "/var/lib/stochd/calibration.json", calibration.model_dump_json())
     guest.run("systemctl start stochd")
     assert "waiting for: bus, imu, ranges, gamepad" in unit(guest, "StatusText")
     process = unit(guest, "MainPID")
