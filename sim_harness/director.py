@@ -27,7 +27,9 @@ class Director:
 
     def tick(self, t_s: float) -> None:
         """Call on every tick, with the scenario's time."""
-        while self._events and self._events[0].at_s <= t_s + INSTANT_S:
+        if self._is_due(t_s) or self._pushes or self._faults:
+            self._rig.world.catch_up()  # or they would act on steps that came before them
+        while self._is_due(t_s):
             match event := self._events.popleft():
                 case Press():
                     self._rig.operator.press(event.do)
@@ -41,6 +43,9 @@ class Director:
             self._push(t_s)
         if self._faults:
             self._sustain(t_s)
+
+    def _is_due(self, t_s: float) -> bool:
+        return bool(self._events) and self._events[0].at_s <= t_s + INSTANT_S
 
     def _push(self, t_s: float) -> None:
         self._pushes = [(end_s, push) for end_s, push in self._pushes if end_s > t_s + INSTANT_S]

@@ -136,7 +136,7 @@ def test_servos_go_silent_reboot_and_jam(make_rig, frame, ask):
 
 def test_heat_and_a_draining_battery_reach_their_marks_in_time(make_rig, frame, ask, monkeypatch):
     rig = make_rig(fault("servo_overheat", 0, joint="fl_abd"), fault("battery_low", 0))
-    monkeypatch.setattr(rig.world, "advance", lambda until_s: None)  # half a minute of physics would add nothing
+    monkeypatch.setattr(rig.world, "defer", lambda until_s: None)  # half a minute of physics would add nothing
     rig.bus.write(frame(4, 0, 255, 0, 0x28, 1))
     rig.advance(9.0)
     rig.bus.read()
