@@ -3,7 +3,6 @@
 python -m benchmarks.virtual TICKS    prints the resident memory in MB after each sixth of them
 """
 
-import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -37,7 +36,6 @@ class Wire:
 
 
 def main(ticks: int) -> None:
-    logging.disable(logging.WARNING)  # the stand-in ground is at a fixed range, which reads as a drop while rising
     nano, frames, lockstep = Wire(), nano_frames(), Lockstep(lambda _: None)
     with tempfile.TemporaryDirectory() as folder, listening_socket(Path(folder, "socket")) as listener:
         hardware = Hardware(Wire, lambda: LevelImu(0.0), lambda: nano, Wire)
