@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import logging
 import os
 import re
 import tempfile
@@ -98,8 +99,7 @@ def replacing(path: Path) -> Iterator[Path]:
                 draft.chmod(target.stat().st_mode & 0o777 if target.exists() else 0o644)
                 sync(draft)
                 draft.replace(target)
-                with suppress(OSError):  # it is in place, so an error would wrongly say that the old file stays
-                    sync(target.parent)
+                _sync_name(target)
         finally:
             os.close(descriptor)
             draft.unlink(missing_ok=True)
@@ -123,6 +123,14 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _sync_name(path: Path) -> None:
+    try:
+        sync(path.parent)
+    except OSError as error:  # the file is in place, so raising would wrongly say that the old one stays
+        words = f"{path} is written, but a power cut may undo that: {error.strerror}; check the disk"
+        logging.getLogger(__name__).warning(printable(words))
 
 
 def _locked_draft(folder: Path, suffix: str) -> tuple[int, Path]:

@@ -39,6 +39,17 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(old, monkeypatch):
     assert contents(old.parent) == ["old"]
 
 
+def test_a_file_whose_name_cannot_be_synced_is_replaced_with_a_warning(old, monkeypatch, caplog):
+    def fails_on_folders(descriptor):
+        if os.path.samestat(os.fstat(descriptor), old.parent.stat()):
+            raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(os, "fsync", fails_on_folders)
+    write_atomically(old, "new")
+    assert contents(old.parent) == ["new"]
+    assert "a power cut may undo that: Input/output error" in caplog.text
+
+
 def test_what_could_not_be_read_back_is_not_written(old):
     with pytest.raises(InputError, match="would take 3 KiB, and the limit is 2 KiB"):
         write_atomically(old, "x" * 3072, max_bytes=2048)
