@@ -1,6 +1,6 @@
 """One training episode: how it is stepped and scored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import hypot, isfinite
 
 from sim_harness.scenario.schema import DriveEvent, PushEvent
@@ -56,6 +56,14 @@ class Episode:
         self.stopped = robot.controller.mode is not Mode.WALK
         return self.scorer.score(command, self._final)
 
+    def play(self) -> Iterator[float]:
+        """Each step's reward, until time is up or the robot stops walking. It then closes."""
+        try:
+            while self.taken < self.steps and not self.stopped:
+                yield self.step()
+        finally:
+            self.close()
+
     def close(self) -> None:
         self.robot.world.close()
 
@@ -75,11 +83,8 @@ class Episode:
 def rollout(trial: Trial, policy: Policy) -> float:
     """The mean reward of a step, with none after a fall, less a charge for a gait that the servos cannot follow."""
     episode, total = Episode(trial, policy), 0.0
-    try:
-        while episode.taken < episode.steps and not episode.stopped:
-            total += episode.step()
-    finally:
-        episode.close()
+    for reward in episode.play():
+        total += reward
     if not isfinite(total):
         raise FloatingPointError("the return is not finite")
     return total / episode.steps - LAG_COST_PER_RAD * max(servo_lag_rad(policy, trial.robot) - LAG_ALLOWED_RAD, 0.0)

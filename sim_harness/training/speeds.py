@@ -38,13 +38,9 @@ def matched(point: Array, space: Space, recipe: Recipe, robot: Robot, workers: W
 def speed_share(trial: Trial, policy: Policy) -> float | None:
     """The steady speed along the command, as a share of it. None if the robot stops or is held back."""
     episode, (want_x, want_y, _), shares = Episode(trial, policy), trial.command, []
-    try:
-        while episode.taken < episode.steps and not episode.stopped:
-            episode.step()
-            vx, vy, _ = episode.scorer.velocity_m_s
-            shares.append((vx * want_x + vy * want_y) / hypot(want_x, want_y) ** 2)
-    finally:
-        episode.close()
+    for _ in episode.play():
+        vx, vy, _ = episode.scorer.velocity_m_s
+        shares.append((vx * want_x + vy * want_y) / hypot(want_x, want_y) ** 2)
     if episode.stopped or episode.robot.controller.outputs.motion.held_to_m_s is not None:
         return None
     steady = shares[round(SETTLE_S / TICK_S) :]
