@@ -21,29 +21,31 @@ from stochd.model.urdf import words
 IMPEDANCE_RATIO = 30  # friction is this much stiffer than the contact, or a standing foot would creep
 FASTEST = 100.0  # m/s or rad/s, as in PyBullet; without a limit, a violent enough tumble diverges
 _BODY = 1  # after the world
+_STATE = ("qpos", "qvel", "qacc_warmstart", "mocap_pos", "mocap_quat", "eq_active")
 
 
 class MujocoEngine:
     def __init__(self, robot: Robot, links: Sequence[Link], step_s: float) -> None:
         self._robot, self._links, self._step_s = robot, _about_the_centre_of_mass(links), step_s
-        self._data: Any = None
         self._pushed = False
+        self._drop_model()
 
     def close(self) -> None:
         pass
 
     def lay(self, solids: Sequence[Solid]) -> None:
         """A compiled model cannot gain a geom, so a new model takes over the old one's state."""
+        kept = {name: getattr(self._data, name).copy() for name in _STATE} if self._data else {}
+        self._drop_model()  # first, so that the new one takes its memory and the heap does not spread
         self._model = model = mujoco.MjModel.from_xml_string(tostring(self._mjcf(solids), encoding="unicode"))
         for index, solid in enumerate(solids):
             if isinstance(solid.shape, HeightField):
                 heights_m = solid.shape.heights_m
                 model.hfield(f"ground{index}").data[:] = heights_m.T / max(heights_m.max(), 1e-9)
         self._soften_feet()
-        old, self._data = self._data, mujoco.MjData(model)
-        if old:
-            for name in ("qpos", "qvel", "qacc_warmstart", "mocap_pos", "mocap_quat", "eq_active"):
-                getattr(self._data, name)[:] = getattr(old, name)
+        self._data = mujoco.MjData(model)
+        for name, values in kept.items():
+            getattr(self._data, name)[:] = values
         # Views, since each look-up of an array costs more than its use.
         self._positions, self._speeds = self._data.qpos, self._data.qvel
         self._torques, self._armatures = self._data.qfrc_applied[6:], model.dof_armature[6:]
@@ -89,6 +91,11 @@ class MujocoEngine:
     def links_on_ground(self) -> set[int]:
         bodies = self._model.geom_bodyid[self._data.contact.geom].tolist()
         return {max(pair) - _BODY for pair in bodies if min(pair) == 0}
+
+    def _drop_model(self) -> None:
+        self._model: Any = None
+        self._data: Any = None
+        self._positions = self._speeds = self._torques = self._armatures = np.zeros(0)  # views keep it alive too
 
     def _mjcf(self, solids: Sequence[Solid]) -> Element:
         root, step_s = links_mjcf(self._robot.name, self._links), self._step_s
