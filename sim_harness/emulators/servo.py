@@ -175,8 +175,8 @@ class Servo:
             self._protections
         )
         share = min(ram[PWM_CEILING], 100)
-        # A motor that reverses draws up to twice its stall current for a moment. That is assumed not to trip it.
-        # The manual gives no delay, so `trip` stands in for a servo that is less tolerant.
+        # A motor that reverses draws up to twice its stall current for a moment. The manual gives no delay, so it is
+        # assumed to trip only when two checks in a row find too much. `trip` stands in for a less tolerant servo.
         earlier_a, self._checked_a = self._checked_a, model.current_a(joint)
         overloaded = min(earlier_a, self._checked_a) * 1000 >= current
         for tripped, register, bit, allowed in (

@@ -86,6 +86,7 @@ def direction_words(directions: Sequence[Direction]) -> str:
 class EdgeFinder:
     def __init__(self, robot: Robot, poses: Poses, layout: RangeLayout, ranges: RangeFilter, edges: Edges) -> None:
         self._kinematics, self._mounts, self._ranges, self._edges = poses.kinematics, layout.mounts, ranges, edges
+        # The mounts again, flat: the compiled tick unpacks one tuple much faster than nested ones.
         self._rays = [(mount.sensor, *mount.position_m, *mount.direction) for mount in layout.mounts]
         self._crest_m = CREST_SHARE * robot.leg.reach_m
         self._directions: dict[int, Direction] = {}
