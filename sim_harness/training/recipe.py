@@ -294,6 +294,9 @@ class GuideSettings(Model):
     level_m_per_rad: float = Field(
         0.0, ge=-1, le=1, description="The front legs then shorten, and the back ones lengthen."
     )
+    shortfall_m_per_m_s: float = Field(
+        0.0, ge=0, le=2, description="Lengthens every step by this × the `shortfall` input, if the policy observes it."
+    )
 
 
 class Recipe(Model):

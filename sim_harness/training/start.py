@@ -28,7 +28,7 @@ RANDOM_START_SPREAD = 0.5
 
 
 def starting_policy(recipe: Recipe, seed: int, robot: Robot | None = None) -> Policy:
-    """The gains of any input beyond the thesis's start at zero."""
+    """The gains of any input beyond the thesis's start at zero, unless the guide names it."""
     policy = plain_policy(recipe, robot)
     if recipe.search.start == "random":
         matrix = np.random.default_rng([seed, 2]).normal(0, RANDOM_START_SPREAD, np.shape(policy.matrix))
@@ -37,6 +37,7 @@ def starting_policy(recipe: Recipe, seed: int, robot: Robot | None = None) -> Po
         policy = policy.model_copy(update={"matrix": as_rows(matrix)})
     elif recipe.search.start == "guided":
         policy = policy.model_copy(update={"matrix": as_rows(_guided_matrix(recipe, policy, seed, robot))})
+        return _with_speed_feedback(reshaped(policy, recipe.policy), recipe.guide.shortfall_m_per_m_s)
     return reshaped(policy, recipe.policy)
 
 
@@ -135,6 +136,13 @@ def _astride(recipe: Recipe, policy: Policy) -> Array:
     guide, nose_down = recipe.guide, [(name == "pitch_t") - (name == "slope_pitch") for name in THESIS_INPUTS]
     moves_m = [0.0] * 8 + [guide.lean_m_per_rad] * 4 + [0.0] * 4 + [-guide.level_m_per_rad * fore for fore in FORE]
     return np.outer([move_m / action.scale for move_m, action in zip(moves_m, policy.actions)], nose_down)
+
+
+def _with_speed_feedback(policy: Policy, step_m_per_m_s: float) -> Policy:
+    steps = [step_m_per_m_s / action.scale * action.name.startswith("step_length") for action in policy.actions]
+    gains = np.outer(steps, [name == "shortfall_vx" for name in policy.columns])
+    swing_matrix = policy.swing_matrix and as_rows(policy.swing_matrix + gains)
+    return policy.model_copy(update={"matrix": as_rows(policy.matrix + gains), "swing_matrix": swing_matrix})
 
 
 def _strut(recipe: Recipe, policy: Policy, slope_rad: tuple[float, float], yaw_error_rad: float) -> list[float]:

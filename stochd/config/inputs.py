@@ -52,6 +52,7 @@ class Senses(Protocol):
     def angles_rad(self) -> Sequence[float]: ...
     def currents_a(self) -> Sequence[float]: ...
     def previous_outputs(self) -> Sequence[float]: ...
+    def shortfall_m_s(self) -> Sequence[float]: ...
 
 
 class Term(NamedTuple):
@@ -113,6 +114,9 @@ TERMS = (
     Term("previous_action", "The last tick's outputs, clipped to their bounds and not yet scaled", "1", 0.3, 10.0,
          {f"previous_{block}": (sign, 1) for block, (sign, _) in ACTION_BLOCKS.items()}, LEGS,
          lambda senses: senses.previous_outputs()),
+    Term("shortfall", "The forward command less the odometry's speed, over the last second", "m/s", 0.03, 0.06,
+         {"shortfall_vx": _ALONG_X}, _BODY,
+         lambda senses: senses.shortfall_m_s()),
 )
 # fmt: on
 

@@ -49,7 +49,9 @@ def test_a_refusal_gives_every_objection(tmp_path):
         check_policy(load_policy(tmp_path / "lab.npy", "lab"), ROBOT)
 
 
-@pytest.mark.parametrize("term", ["acceleration", "ranges", "tracking_error", "current", "previous_action"])
+@pytest.mark.parametrize(
+    "term", ["acceleration", "ranges", "tracking_error", "current", "previous_action", "shortfall"]
+)
 def test_an_overreaction_to_any_other_sense_is_refused(term):
     with pytest.raises(RefusedError, match=f"overreacts: .* of `{term}`"):
         check_policy(policy_of([term], gain=500.0).model_copy(update={"bias": None}), ROBOT)

@@ -123,6 +123,15 @@ def test_a_guided_lean_moves_the_feet_back_and_levels_the_body_only_when_it_is_p
     assert moves_m(pitch_t=-0.2, slope_pitch=-0.2)["x_shift_fl"] == pytest.approx(0)
 
 
+def test_the_guide_lengthens_every_step_by_the_shortfall_in_stance_and_in_swing():
+    recipe = load_recipe("quick")
+    shape = recipe.policy.model_copy(update={"inputs": ("slope", "shortfall"), "swing_gains": ("slope",)})
+    guide = recipe.guide.model_copy(update={"slopes_deg": (0,), "shortfall_m_per_m_s": 0.5})
+    policy = starting_policy(recipe.model_copy(update={"policy": shape, "guide": guide}), 1)
+    for matrix in (policy.matrix, policy.swing_matrix):
+        assert [action.scale * row[-1] for action, row in zip(policy.actions, matrix)] == [0.5] * 4 + [0] * 16
+
+
 def test_it_climbs_to_an_optimum_and_keeps_the_best_policy(workers):
     checkpoint = search(workers, stand_ins.prefers_three_hertz, iterations=16)
     assert checkpoint.best_policy().gait.frequency_hz == pytest.approx(3, abs=0.05)

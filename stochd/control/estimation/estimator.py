@@ -14,6 +14,7 @@ from stochd.control.estimation.odometry import Odometer, Reckoning
 from stochd.control.estimation.ranges import RangeFilter, RangeLayout
 from stochd.control.estimation.servo_health import ServoHealth
 from stochd.control.estimation.servo_pace import ServoPace
+from stochd.control.estimation.shortfall import Shortfall
 from stochd.control.estimation.slope import Slope
 from stochd.control.estimation.sticks import Sticks
 from stochd.control.estimation.support_plane import SupportPlane
@@ -38,6 +39,7 @@ class Estimate:
     ranges: RangeFilter = field(default_factory=RangeFilter)
     slope: Slope = field(default_factory=Slope)
     reckoning: Reckoning = field(default_factory=Reckoning)
+    shortfall: Shortfall = field(default_factory=Shortfall)
     up: Vec3 = (0.0, 0.0, 1.0)  # the slope's normal, in the body's frame
     edges: Edges = field(default_factory=Edges)
     blows: Blows = field(default_factory=Blows)
@@ -82,6 +84,7 @@ class Estimator:
         self._update_ground(inputs, last, policy.gait.slope_filter_s)
         on_its_feet = not estimate.aloft and last.decision.activity not in UNPOWERED
         self._odometer.update(inputs.servos, last.motion.stance, on_its_feet, min(gap_s, STALL_S))
+        estimate.shortfall.update(last.motion.command[0], estimate.reckoning, estimate.slope.rad[1])
         estimate.blows.update(attitude)
         self._update_edges(inputs, last, policy)
 

@@ -72,6 +72,11 @@ class Reckoning:
     steadiness: float = 0.0  # the share of recent feet that differed just as the one before did
     slipping: bool = False
 
+    @property
+    def unaided(self) -> bool:
+        """Whether the feet have not corrected the velocity for too long, as on a slow servo bus."""
+        return self.clock_s - self.aided_at_s > UNAIDED_S
+
 
 class Odometer:
     def __init__(self, robot: Robot, attitude: Attitude, servos: ServoHealth, slope: Slope, state: Reckoning) -> None:
@@ -141,7 +146,7 @@ class Odometer:
             tread_x, tread_y = state.tread_m_s
             if ax * tread_x + ay * tread_y < -COLLISION_M_S2 * hypot(tread_x, tread_y):
                 vx = vy = 0.0
-        if state.slipping or state.clock_s - state.aided_at_s > UNAIDED_S:
+        if state.slipping or state.unaided:
             gain, keep = FADE_BIAS_PER_S2 * TICK_S, 1 - FADE_PER_S * TICK_S
             bx, by, bz, vx, vy, vz = bx + gain * vx, by + gain * vy, bz + gain * vz, vx * keep, vy * keep, vz * keep
         x, y, z = state.coasted_m

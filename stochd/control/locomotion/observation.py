@@ -111,6 +111,9 @@ class Observer:
         ]
         return clipped + [0.0] * (len(ACTIONS) - len(clipped))
 
+    def shortfall_m_s(self) -> Sequence[float]:
+        return (self._estimate.shortfall.m_s,)
+
 
 def _first_column(term: str) -> str:
     return next(name for name, column in COLUMNS.items() if column.term.name == term)

@@ -1,0 +1,31 @@
+"""How far the robot's forward speed falls short of its command, by the odometry.
+
+Servos that sag or chatter lose up to half of a stride on a slope, and a policy can make up for that. The odometry can
+be wrong too, so the shortfall is never more than a small share of the command. A zero command thus has none.
+"""
+
+from dataclasses import dataclass
+from math import cos
+
+from stochd.control.estimation.odometry import Reckoning
+from stochd.model.layout import TICK_S
+from stochd.model.rotations import clamp
+
+FILTER_S = 1.0  # a few cycles of the gait, within which the body surges
+MOST_SHARE = 0.15
+SLIPPING_SHARE = 0.1  # assumed while the feet slip, since the odometry then misses most of the travel
+
+
+@dataclass(slots=True)
+class Shortfall:
+    m_s: float = 0.0
+
+    def update(self, command_m_s: float, reckoning: Reckoning, slope_pitch_rad: float) -> None:
+        if reckoning.slipping:
+            now_m_s = SLIPPING_SHARE * command_m_s
+        elif reckoning.unaided:
+            now_m_s = 0.0
+        else:
+            now_m_s = command_m_s * cos(slope_pitch_rad) - reckoning.odometry.vx_m_s  # the odometry's speed is level
+        most_m_s = MOST_SHARE * abs(command_m_s)
+        self.m_s = clamp(self.m_s + (now_m_s - self.m_s) * TICK_S / FILTER_S, -most_m_s, most_m_s)
