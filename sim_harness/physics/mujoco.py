@@ -27,8 +27,9 @@ _STATE = ("qpos", "qvel", "qacc_warmstart", "mocap_pos", "mocap_quat", "eq_activ
 class MujocoEngine:
     def __init__(self, robot: Robot, links: Sequence[Link], step_s: float) -> None:
         self._robot, self._links, self._step_s = robot, _about_the_centre_of_mass(links), step_s
+        self._model: Any = None
+        self._data: Any = None
         self._pushed = False
-        self._drop_model()
 
     def close(self) -> None:
         pass
@@ -36,7 +37,9 @@ class MujocoEngine:
     def lay(self, solids: Sequence[Solid]) -> None:
         """A compiled model cannot gain a geom, so a new model takes over the old one's state."""
         kept = {name: getattr(self._data, name).copy() for name in _STATE} if self._data else {}
-        self._drop_model()  # first, so that the new one takes its memory and the heap does not spread
+        # The old one is freed first, with its views, or the heap would spread a little with each laying.
+        self._model = self._data = None
+        self._positions = self._speeds = self._torques = self._armatures = np.zeros(0)
         self._model = model = mujoco.MjModel.from_xml_string(tostring(self._mjcf(solids), encoding="unicode"))
         for index, solid in enumerate(solids):
             if isinstance(solid.shape, HeightField):
@@ -91,11 +94,6 @@ class MujocoEngine:
     def links_on_ground(self) -> set[int]:
         bodies = self._model.geom_bodyid[self._data.contact.geom].tolist()
         return {max(pair) - _BODY for pair in bodies if min(pair) == 0}
-
-    def _drop_model(self) -> None:
-        self._model: Any = None
-        self._data: Any = None
-        self._positions = self._speeds = self._torques = self._armatures = np.zeros(0)  # views keep it alive too
 
     def _mjcf(self, solids: Sequence[Solid]) -> Element:
         root, step_s = links_mjcf(self._robot.name, self._links), self._step_s
