@@ -70,7 +70,11 @@ class Checkpoint(Model):
 
     @property
     def best(self) -> Progress:
-        return max(self.curve, key=lambda row: -np.inf if row.validation_return is None else row.validation_return)
+        """While it polishes, the latest is the best, since validation does not see what that gains."""
+        scored = [row for row in self.curve if row.validation_return is not None]
+        if self.recipe.search.polishes(scored[-1].iteration):
+            return scored[-1]
+        return max(scored, key=lambda row: row.validation_return or 0.0)
 
     def best_policy(self) -> Policy:
         earlier = dict(self.start.provenance)
@@ -107,13 +111,13 @@ def iterate(checkpoint: Checkpoint, workers: Workers, play: Rollout = rollout) -
     search, point = recipe.search, np.array(checkpoint.point)
     directions = np.random.default_rng([checkpoint.seed, 1, iteration]).standard_normal((search.directions, space.size))
     own_trials = recipe.episodes.draw == "direction"
-    done = min((iteration - 1) / max(search.iterations - 1, 1), 1.0)
+    shrinks_for = min(search.polish_after or search.iterations, search.iterations)
+    done = min((iteration - 1) / max(shrinks_for - 1, 1), 1.0)
     noise, step = _between(search.noise, search.last_noise or search.noise, done), _between(*search.step, done)
     jobs = []
     for index, direction in enumerate(directions):
-        trial = draw_trial(
-            recipe, f"train {checkpoint.seed} {iteration} {index if own_trials else 0}", checkpoint.robot
-        )
+        seed = f"train {checkpoint.seed} {iteration} {index if own_trials else 0}"
+        trial = draw_trial(recipe, seed, checkpoint.robot, search.polishes(iteration))
         jobs += [(trial, space.policy(point + sign * noise * direction)) for sign in (1, -1)]
     returns = _play(workers, play, jobs).reshape(-1, 2)
     # Each pair is measured from its own mean, or the directions that drew easy episodes would rank first.

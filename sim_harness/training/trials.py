@@ -29,9 +29,10 @@ class Trial(NamedTuple):
     engine: EngineName
 
 
-def draw_trial(recipe: Recipe, seed: str, robot: Robot | None = None) -> Trial:
+def draw_trial(recipe: Recipe, seed: str, robot: Robot | None = None, polishing: bool = False) -> Trial:
     random, spread, robot = Random(seed), recipe.spread, robot or load_robot()
-    [task] = random.choices(recipe.task, [task.weight for task in recipe.task])
+    tasks = [task for task in recipe.task if polishing or not task.polish]
+    [task] = random.choices(tasks, [task.weight for task in tasks])
     side, duration_s = random.choice((1, -1)), task.duration_s or recipe.episodes.duration_s
     terrain = _draw_terrain(task, side, random)
     build = Build(

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from sim_harness.evaluation.case import Case, run_case, steady
 from sim_harness.physics.options import Physics
 from sim_harness.training import ars
-from sim_harness.training.recipe import Shape, load_recipe
+from sim_harness.training.recipe import Shape, Task, load_recipe
 from sim_harness.training.space import Space, symmetrised
 from sim_harness.training.start import plain_policy, reshaped, starting_policy, to_refine
 from sim_harness.training.workers import Workers
@@ -86,6 +86,24 @@ def test_an_average_wanders_less_than_the_search_and_is_what_is_kept(workers):
     )
     assert mean_wander < wander / 2
     assert steps[-1].best_point == steps[-1].mean_point != steps[-1].point
+
+
+def test_polishing_goes_on_from_the_plain_search_with_its_own_tasks_and_gives_the_result(workers):
+    def trained(tasks, **rules):
+        recipe, play = load_recipe("quick"), stand_ins.polish_wants_two_hertz
+        rules = recipe.search.model_copy(update={"validate_every": 3, "validation_episodes": 1, **rules})
+        recipe = recipe.model_copy(update={"search": rules, "task": (*recipe.task, *tasks)})
+        steps = [ars.begin(recipe, 5, plain_policy(recipe), workers, play)]
+        for _ in range(rules.iterations):
+            steps.append(ars.iterate(steps[-1], workers, play))
+        return steps
+
+    plain = trained([], iterations=6)[-1]
+    steps = trained([Task(name="late", polish=True, weight=1000)], iterations=12, polish_after=6)
+    assert (steps[6].point, steps[6].curve) == (plain.point, plain.curve)
+    assert steps[-1].best.iteration == 12
+    assert steps[-1].best.validation_return < plain.best.validation_return
+    assert steps[-1].best_policy().gait.frequency_hz < plain.best_policy().gait.frequency_hz - 0.2
 
 
 @pytest.mark.parametrize("gain", [0.8, 1.25])

@@ -84,7 +84,9 @@ class Estimator:
         self._update_ground(inputs, last, policy.gait.slope_filter_s)
         on_its_feet = not estimate.aloft and last.decision.activity not in UNPOWERED
         self._odometer.update(inputs.servos, last.motion.stance, on_its_feet, min(gap_s, STALL_S))
-        estimate.shortfall.update(last.motion.command[0], estimate.reckoning, estimate.slope.rad[1])
+        estimate.shortfall.update(
+            last.motion.command[0], estimate.reckoning, estimate.slope.rad[1], estimate.servos.round_s
+        )
         estimate.blows.update(attitude)
         self._update_edges(inputs, last, policy)
 

@@ -74,7 +74,7 @@ class Reckoning:
 
     @property
     def unaided(self) -> bool:
-        """Whether the feet have not corrected the velocity for too long, as on a slow servo bus."""
+        """Whether the feet have not corrected the velocity for too long."""
         return self.clock_s - self.aided_at_s > UNAIDED_S
 
 

@@ -40,6 +40,8 @@ class ServoHealth:
     heard_at_s: float = -BUS_SILENT_S
     back_at_s: float = 0.0  # when the bus last began to answer
     rounds: int = 0
+    round_began_at_s: float = 0.0
+    round_s: float = 0.0  # how long it last took to ask every servo
     latest_joint: int = 0
     silent: list[int] = field(default_factory=lambda: list(range(len(JOINTS))))
     went_limp: list[int] = field(default_factory=list)  # on this tick
@@ -109,7 +111,9 @@ class ServoHealth:
             self.back_at_s = self.clock_s
         if joint in self.silent:
             self.silent = [each for each in self.silent if each != joint]
-        self.rounds += joint < self.latest_joint
+        if joint < self.latest_joint:
+            self.rounds += 1
+            self.round_s, self.round_began_at_s = self.clock_s - self.round_began_at_s, self.clock_s
         self.latest_joint, self.heard_at_s = joint, self.clock_s
         self.servos[joint].heard_at_s, self.servos[joint].heard_in_round = self.clock_s, self.rounds
 

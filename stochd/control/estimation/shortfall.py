@@ -14,17 +14,19 @@ from stochd.model.rotations import clamp
 FILTER_S = 1.0  # a few cycles of the gait, within which the body surges
 MOST_SHARE = 0.15
 SLIPPING_SHARE = 0.1  # assumed while the feet slip, since the odometry then misses most of the travel
+LONGEST_ROUND_S = 0.15  # on a slower bus a leg is seldom read twice in one stance, and the odometry is lost
 
 
 @dataclass(slots=True)
 class Shortfall:
     m_s: float = 0.0
 
-    def update(self, command_m_s: float, reckoning: Reckoning, slope_pitch_rad: float) -> None:
-        if reckoning.slipping:
-            now_m_s = SLIPPING_SHARE * command_m_s
-        elif reckoning.unaided:
+    def update(self, command_m_s: float, reckoning: Reckoning, slope_pitch_rad: float, round_s: float) -> None:
+        """`round_s` is the time between two readings of a servo."""
+        if round_s > LONGEST_ROUND_S or (reckoning.unaided and not reckoning.slipping):
             now_m_s = 0.0
+        elif reckoning.slipping:
+            now_m_s = SLIPPING_SHARE * command_m_s
         else:
             now_m_s = command_m_s * cos(slope_pitch_rad) - reckoning.odometry.vx_m_s  # the odometry's speed is level
         most_m_s = MOST_SHARE * abs(command_m_s)

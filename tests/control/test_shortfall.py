@@ -1,0 +1,61 @@
+"""The `shortfall` input: it helps a slow robot, and a wrong odometry can do little through it."""
+
+from math import cos, inf
+
+import pytest
+
+from sim_harness.bench import Bench
+from sim_harness.evaluation.case import run_case
+from sim_harness.evaluation.suite import slope
+from sim_harness.physics.options import Physics
+from sim_harness.training.recipe import Shape
+from sim_harness.training.start import reshaped
+from stochd.config.policy_files import load_policy
+from stochd.control.estimation.odometry import Reckoning
+from stochd.control.estimation.shortfall import Shortfall
+from stochd.control.signals import Odometry
+from stochd.runtime.daemon import ClientDrive
+
+
+def settled(command_m_s, vx_m_s, pitch_rad=0.0, **reckoning):
+    shortfall = Shortfall()
+    for _ in range(800):
+        shortfall.update(command_m_s, Reckoning(Odometry(vx_m_s=vx_m_s), **reckoning), pitch_rad, 0.06)
+    return shortfall
+
+
+@pytest.mark.parametrize(
+    ("command_m_s", "vx_m_s", "expected_m_s"),
+    [(0.3, 0.28, 0.02), (0.3, 0.32, -0.02), (-0.2, -0.19, -0.01), (0.3, 0.0, 0.045), (0.2, 5.0, -0.03), (0.0, 1.0, 0)],
+)
+def test_it_is_the_missing_speed_up_to_a_small_share_of_the_command(command_m_s, vx_m_s, expected_m_s):
+    assert settled(command_m_s, vx_m_s).m_s == pytest.approx(expected_m_s, abs=1e-4)
+
+
+def test_a_robot_that_keeps_its_speed_along_a_slope_has_none():
+    assert settled(0.3, 0.3 * cos(0.4), -0.4).m_s == pytest.approx(0)
+
+
+def test_it_ends_as_soon_as_the_command_does():
+    shortfall = settled(0.3, 0.1)
+    shortfall.update(0.0, Reckoning(), 0.0, 0.06)
+    assert shortfall.m_s == 0
+
+
+def test_feet_that_slip_count_as_a_tenth_whatever_the_odometry_says():
+    assert settled(0.3, 0.0, slipping=True).m_s == pytest.approx(0.03, abs=1e-4)
+
+
+def test_a_slow_bus_that_blinds_the_odometry_does_not_speed_the_robot_up(scenario):
+    with Bench(scenario(20, (0, "walk"), robot={"usb_latency_s": 0.016}), keep_rows=False) as bench:
+        bench.run_to(3).daemon.drive = ClientDrive((0.3, 0.0, 0.0), inf, None)
+        from_m = bench.run_to(5).rig.world.pose().position_m[0]
+        assert (bench.run_to(8).rig.world.pose().position_m[0] - from_m) / 3 == pytest.approx(0.3, rel=0.1)
+
+
+def test_with_it_the_default_climbs_faster_on_servos_that_chatter():
+    chattering = {"servo_stiffness_n_m_rad": 250, "servo_inertia_kg_m2": 0.012, "backlash_deg": 1.0}
+    policies = load_policy(), reshaped(load_policy(), Shape(inputs=("attitude", "slope", "command")))
+    physics = Physics.choose(engine="mujoco")
+    fed_back, blind = (run_case(slope(20), policy, 1, chattering, physics).speed for policy in policies)
+    assert fed_back > blind + 0.03
