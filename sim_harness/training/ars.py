@@ -16,6 +16,7 @@ from sim_harness.training.episode import rollout
 from sim_harness.training.recipe import Recipe
 from sim_harness.training.space import Array, Space
 from sim_harness.training.speeds import matched
+from sim_harness.training.start import with_speed_feedback
 from sim_harness.training.trials import Trial, draw_trial
 from sim_harness.training.workers import Workers
 from stochd import __version__
@@ -70,11 +71,7 @@ class Checkpoint(Model):
 
     @property
     def best(self) -> Progress:
-        """While it polishes, the latest is the best, since validation does not see what that gains."""
-        scored = [row for row in self.curve if row.validation_return is not None]
-        if self.recipe.search.polishes(scored[-1].iteration):
-            return scored[-1]
-        return max(scored, key=lambda row: row.validation_return or 0.0)
+        return max(self.curve, key=lambda row: -np.inf if row.validation_return is None else row.validation_return)
 
     def best_policy(self) -> Policy:
         earlier = dict(self.start.provenance)
@@ -88,7 +85,7 @@ class Checkpoint(Model):
             "validation_return": self.best.validation_return,
             "refines": [earlier, *(ancestors if isinstance(ancestors, list) else [])] if earlier else [],
         }
-        policy = self.space.policy(np.array(self.best_point))
+        policy = with_speed_feedback(self.space.policy(np.array(self.best_point)), self.recipe.policy.speed_feedback_s)
         return policy.model_copy(update={"name": self.recipe.name, "provenance": provenance})
 
 
@@ -111,13 +108,13 @@ def iterate(checkpoint: Checkpoint, workers: Workers, play: Rollout = rollout) -
     search, point = recipe.search, np.array(checkpoint.point)
     directions = np.random.default_rng([checkpoint.seed, 1, iteration]).standard_normal((search.directions, space.size))
     own_trials = recipe.episodes.draw == "direction"
-    shrinks_for = min(search.polish_after or search.iterations, search.iterations)
-    done = min((iteration - 1) / max(shrinks_for - 1, 1), 1.0)
+    done = min((iteration - 1) / max(search.iterations - 1, 1), 1.0)
     noise, step = _between(search.noise, search.last_noise or search.noise, done), _between(*search.step, done)
     jobs = []
     for index, direction in enumerate(directions):
-        seed = f"train {checkpoint.seed} {iteration} {index if own_trials else 0}"
-        trial = draw_trial(recipe, seed, checkpoint.robot, search.polishes(iteration))
+        trial = draw_trial(
+            recipe, f"train {checkpoint.seed} {iteration} {index if own_trials else 0}", checkpoint.robot
+        )
         jobs += [(trial, space.policy(point + sign * noise * direction)) for sign in (1, -1)]
     returns = _play(workers, play, jobs).reshape(-1, 2)
     # Each pair is measured from its own mean, or the directions that drew easy episodes would rank first.

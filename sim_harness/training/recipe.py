@@ -83,9 +83,6 @@ class Task(Model):
 
     name: str = Field(max_length=40, description="Any name.")
     weight: float = Field(1.0, gt=0, le=1000, description="How often it is drawn, relative to the other tasks.")
-    polish: bool = Field(
-        False, description="Whether it is drawn only after search.polish_after, and never to validate."
-    )
     duration_s: Duration | None = Field(None, description="Its own length, in place of that in [episodes].")
     slope_deg: Annotated[Span, _between(-45, 45)] = Field(
         _NONE, description="The ramp's slope. A negative one descends."
@@ -196,11 +193,6 @@ class Search(Model):
         None, description="The noise shrinks to this by the last update."
     )
     step: tuple[float, float] = Field(description="Two numbers: the size of the first update, and of the last.")
-    polish_after: Annotated[int, Field(ge=1, le=100_000)] | None = Field(
-        None,
-        description="The step and the noise reach their last values at this update, and keep them. The later updates "
-        "also draw the tasks that are marked `polish`, and the last of them gives the result.",
-    )
     clip_quantile: float = Field(
         1.0,
         ge=0.1,
@@ -227,9 +219,6 @@ class Search(Model):
         default_factory=dict,
         description="Other bounds for numbers of [gait] and [feedforward], such as { duty = [0.75, 0.85] }.",
     )
-
-    def polishes(self, iteration: int) -> bool:
-        return self.polish_after is not None and iteration > self.polish_after
 
     @field_validator("bounds")
     @classmethod
@@ -266,6 +255,13 @@ class Shape(Model):
         (), max_length=100, description="The inputs whose gains differ between swing and stance."
     )
     clearance: bool = Field(False, description="Whether each foot's clearance is an action.")
+    speed_feedback_s: float = Field(
+        0.0,
+        ge=0,
+        le=1,
+        description="The result lengthens every step by this × the `shortfall` input, unless it observes that already. "
+        "The search runs without it.",
+    )
 
     @field_validator("inputs", "swing_gains")
     @classmethod
@@ -305,9 +301,6 @@ class GuideSettings(Model):
     level_m_per_rad: float = Field(
         0.0, ge=-1, le=1, description="The front legs then shorten, and the back ones lengthen."
     )
-    shortfall_m_per_m_s: float = Field(
-        0.0, ge=0, le=2, description="Lengthens every step by this × the `shortfall` input, if the policy observes it."
-    )
 
 
 class Recipe(Model):
@@ -340,14 +333,6 @@ class Recipe(Model):
                 raise ValueError(f"search.bounds: {name} reaches beyond what a policy may have") from None
             if not span[0] <= getattr(part, name) <= span[1]:
                 raise ValueError(f"search.bounds: {name} starts at {getattr(part, name):g}, outside these bounds")
-        return self
-
-    @model_validator(mode="after")
-    def _every_task_has_its_time(self) -> Self:
-        if all(task.polish for task in self.task):
-            raise ValueError("task: every one is marked `polish`, which leaves none to validate on; unmark one")
-        if self.search.polish_after is None and any(task.polish for task in self.task):
-            raise ValueError("task: one that is marked `polish` would never be drawn; set search.polish_after")
         return self
 
     def __hash__(self) -> int:

@@ -28,7 +28,7 @@ RANDOM_START_SPREAD = 0.5
 
 
 def starting_policy(recipe: Recipe, seed: int, robot: Robot | None = None) -> Policy:
-    """The gains of any input beyond the thesis's start at zero, unless the guide names it."""
+    """The gains of any input beyond the thesis's start at zero."""
     policy = plain_policy(recipe, robot)
     if recipe.search.start == "random":
         matrix = np.random.default_rng([seed, 2]).normal(0, RANDOM_START_SPREAD, np.shape(policy.matrix))
@@ -37,7 +37,6 @@ def starting_policy(recipe: Recipe, seed: int, robot: Robot | None = None) -> Po
         policy = policy.model_copy(update={"matrix": as_rows(matrix)})
     elif recipe.search.start == "guided":
         policy = policy.model_copy(update={"matrix": as_rows(_guided_matrix(recipe, policy, seed, robot))})
-        return _with_speed_feedback(reshaped(policy, recipe.policy), recipe.guide.shortfall_m_per_m_s)
     return reshaped(policy, recipe.policy)
 
 
@@ -95,6 +94,19 @@ def reshaped(policy: Policy, shape: Shape) -> Policy:
     return _policy(**dict(policy) | changes)
 
 
+def with_speed_feedback(policy: Policy, gain_s: float) -> Policy:
+    """It also observes its shortfall, and lengthens every step by that times this gain. It is added only once."""
+    if not gain_s or "shortfall_vx" in policy.columns:
+        return policy
+    steps = [gain_s / action.scale if action.name.startswith("step_length") else 0.0 for action in policy.actions]
+    matrices = {
+        key: as_rows(np.column_stack([rows, steps]))
+        for key in ("matrix", "swing_matrix")
+        if (rows := getattr(policy, key))
+    }
+    return _policy(**dict(policy) | matrices | {"observations": (*policy.observations, "shortfall")})
+
+
 def _policy(**keys: Any) -> Policy:
     """It has version 1 if it can, so that earlier releases read it too."""
     policy = Policy(**keys | {"version": 2})
@@ -136,13 +148,6 @@ def _astride(recipe: Recipe, policy: Policy) -> Array:
     guide, nose_down = recipe.guide, [(name == "pitch_t") - (name == "slope_pitch") for name in THESIS_INPUTS]
     moves_m = [0.0] * 8 + [guide.lean_m_per_rad] * 4 + [0.0] * 4 + [-guide.level_m_per_rad * fore for fore in FORE]
     return np.outer([move_m / action.scale for move_m, action in zip(moves_m, policy.actions)], nose_down)
-
-
-def _with_speed_feedback(policy: Policy, step_m_per_m_s: float) -> Policy:
-    steps = [step_m_per_m_s / action.scale * action.name.startswith("step_length") for action in policy.actions]
-    gains = np.outer(steps, [name == "shortfall_vx" for name in policy.columns])
-    swing_matrix = policy.swing_matrix and as_rows(policy.swing_matrix + gains)
-    return policy.model_copy(update={"matrix": as_rows(policy.matrix + gains), "swing_matrix": swing_matrix})
 
 
 def _strut(recipe: Recipe, policy: Policy, slope_rad: tuple[float, float], yaw_error_rad: float) -> list[float]:

@@ -29,10 +29,9 @@ class Trial(NamedTuple):
     engine: EngineName
 
 
-def draw_trial(recipe: Recipe, seed: str, robot: Robot | None = None, polishing: bool = False) -> Trial:
+def draw_trial(recipe: Recipe, seed: str, robot: Robot | None = None) -> Trial:
     random, spread, robot = Random(seed), recipe.spread, robot or load_robot()
-    tasks = [task for task in recipe.task if polishing or not task.polish]
-    [task] = random.choices(tasks, [task.weight for task in tasks])
+    [task] = random.choices(recipe.task, [task.weight for task in recipe.task])
     side, duration_s = random.choice((1, -1)), task.duration_s or recipe.episodes.duration_s
     terrain = _draw_terrain(task, side, random)
     build = Build(

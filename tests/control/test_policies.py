@@ -70,7 +70,7 @@ def observed(front_back=None):
 def test_the_table_says_how_each_sensed_input_mirrors(front_back):
     seen, image = observed(), observed(front_back)
     for name, column in COLUMNS.items():
-        if column.term.name not in ("command", "phase", "previous_action") and "yaw" not in name:
+        if column.term.name not in ("command", "phase", "previous_action", "shortfall") and "yaw" not in name:
             other, sign = column.image(front_back)
             assert seen[name] != 0
             assert image[other] == pytest.approx(sign * seen[name], abs=1e-9)
@@ -139,7 +139,7 @@ def test_a_gait_that_only_its_phase_gains_make_too_fast_is_refused():
         ({"observations": ["gyro"]}, "observations: no input is called 'gyro'"),
         ({"observations": ["rate"]}, "did you mean 'rates'"),
         ({"observations": ["rates", "rate_x"]}, "rate_x is named twice"),
-        ({"observations": ["rates"]}, r"matrix\[0\]: has 82 numbers, and needs 3"),
+        ({"observations": ["rates"]}, r"matrix\[0\]: has 83 numbers, and needs 3"),
         ({"bias": [0.0]}, "bias: must hold 24"),
         ({"version": 1}, 'set "version": 2'),
         ({"version": 3}, "upgrade stochd"),

@@ -10,6 +10,7 @@ from sim_harness.evaluation.suite import slope
 from sim_harness.physics.options import Physics
 from sim_harness.training.recipe import Shape
 from sim_harness.training.start import reshaped
+from stochd.config.inputs import COLUMNS
 from stochd.config.policy_files import load_policy
 from stochd.control.estimation.odometry import Reckoning
 from stochd.control.estimation.shortfall import Shortfall
@@ -30,6 +31,11 @@ def settled(command_m_s, vx_m_s, pitch_rad=0.0, **reckoning):
 )
 def test_it_is_the_missing_speed_up_to_a_small_share_of_the_command(command_m_s, vx_m_s, expected_m_s):
     assert settled(command_m_s, vx_m_s).m_s == pytest.approx(expected_m_s, abs=1e-4)
+
+
+def test_it_mirrors_as_the_table_says():
+    _, sign = COLUMNS["shortfall_vx"].image(front_back=True)
+    assert settled(-0.3, -0.28, 0.1).m_s == sign * settled(0.3, 0.28, -0.1).m_s
 
 
 def test_a_robot_that_keeps_its_speed_along_a_slope_has_none():

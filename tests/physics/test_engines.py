@@ -5,6 +5,9 @@ import pytest
 
 from sim_harness.bench import Bench
 from sim_harness.physics import world
+from sim_harness.training.recipe import Shape
+from sim_harness.training.start import reshaped
+from stochd.config.policy_files import load_policy
 from stochd.config.robot_files import load_robot
 from stochd.model.mjcf import robot_mjcf
 from stochd.model.poses import Poses
@@ -13,14 +16,18 @@ CLIMB = ((0, "walk"), (0, [0.3, 0, 0]))
 RAMP = {"kind": "ramp", "start_m": -5, "slope_deg": 20}
 
 
-def rows_of(scenario, engine):
-    with Bench(scenario, engine=engine) as bench:
+def rows_of(scenario, engine, policy=None):
+    with Bench(scenario, policy, engine=engine) as bench:
         return bench.run().rig.rows
 
 
 def test_neither_the_engine_nor_half_the_step_changes_a_climbs_speed(scenario, engine, monkeypatch):
+    blind = reshaped(
+        load_policy(), Shape(inputs=("attitude", "slope", "command"))
+    )  # speed feedback would hide a change
+
     def climbed_m(engine):
-        rows = rows_of(scenario(5.5, *CLIMB, terrain=RAMP), engine)
+        rows = rows_of(scenario(5.5, *CLIMB, terrain=RAMP), engine, blind)
         return rows[-1]["x_m"] - rows[350]["x_m"]
 
     usual_m = climbed_m("mujoco")

@@ -56,7 +56,3 @@ def train_until(iteration, stop):
 
 def hopeless(trial, policy):
     return -1e9
-
-
-def polish_wants_two_hertz(trial, policy):
-    return -abs(policy.gait.frequency_hz - (2 if trial.name == "late" else 3))

@@ -24,7 +24,7 @@ def test_the_spaces_follow_the_policy_or_the_inputs_and_never_the_recipe():
     plain, wide = gymnasium.make(NAME, recipe="senses"), gymnasium.make(NAME, policy=policy_of())
     assert plain.observation_space == gymnasium.spaces.Box(-2 * np.pi, 2 * np.pi, (11,), np.float64)
     assert plain.action_space == gymnasium.spaces.Box(-1, 1, (20,), np.float64)
-    assert (wide.observation_space.shape, wide.action_space.shape) == ((82,), (24,))
+    assert (wide.observation_space.shape, wide.action_space.shape) == ((83,), (24,))
 
 
 def test_a_scenario_gives_the_ground_and_the_command_and_a_function_gives_the_reward(engine):

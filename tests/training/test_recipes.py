@@ -113,8 +113,6 @@ def test_each_term_tells_a_good_gait_from_a_wild_one(term):
         ({"search": {"bounds": {"duty": [0.5, 0.99]}}}, "beyond what a policy may have"),
         ({"search": {"bounds": {"duty": [0.75, 0.8]}}}, "starts at 0.6, outside these bounds"),
         ({"task": [{"name": "both", "slope_deg": [5, 9], "segment": [{}]}]}, "use them or segments"),
-        ({"task": [{"name": "a"}, {"name": "b", "polish": True}]}, "never be drawn; set search.polish_after"),
-        ({"search": {"polish_after": 5}, "task": [{"name": "b", "polish": True}]}, "leaves none to validate on"),
     ],
 )
 def test_a_recipe_that_does_not_fit_together_is_refused_in_words(tables, cause):

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from sim_harness.evaluation.case import Case, run_case, steady
 from sim_harness.physics.options import Physics
 from sim_harness.training import ars
-from sim_harness.training.recipe import Shape, Task, load_recipe
+from sim_harness.training.recipe import Shape, load_recipe
 from sim_harness.training.space import Space, symmetrised
 from sim_harness.training.start import plain_policy, reshaped, starting_policy, to_refine
 from sim_harness.training.workers import Workers
@@ -88,24 +88,6 @@ def test_an_average_wanders_less_than_the_search_and_is_what_is_kept(workers):
     assert steps[-1].best_point == steps[-1].mean_point != steps[-1].point
 
 
-def test_polishing_goes_on_from_the_plain_search_with_its_own_tasks_and_gives_the_result(workers):
-    def trained(tasks, **rules):
-        recipe, play = load_recipe("quick"), stand_ins.polish_wants_two_hertz
-        rules = recipe.search.model_copy(update={"validate_every": 3, "validation_episodes": 1, **rules})
-        recipe = recipe.model_copy(update={"search": rules, "task": (*recipe.task, *tasks)})
-        steps = [ars.begin(recipe, 5, plain_policy(recipe), workers, play)]
-        for _ in range(rules.iterations):
-            steps.append(ars.iterate(steps[-1], workers, play))
-        return steps
-
-    plain = trained([], iterations=6)[-1]
-    steps = trained([Task(name="late", polish=True, weight=1000)], iterations=12, polish_after=6)
-    assert (steps[6].point, steps[6].curve) == (plain.point, plain.curve)
-    assert steps[-1].best.iteration == 12
-    assert steps[-1].best.validation_return < plain.best.validation_return
-    assert steps[-1].best_policy().gait.frequency_hz < plain.best_policy().gait.frequency_hz - 0.2
-
-
 @pytest.mark.parametrize("gain", [0.8, 1.25])
 def test_matching_makes_the_kept_policy_walk_at_the_commanded_speed_and_leaves_the_search_alone(workers, gain):
     def trained(match_speeds):
@@ -141,13 +123,15 @@ def test_a_guided_lean_moves_the_feet_back_and_levels_the_body_only_when_it_is_p
     assert moves_m(pitch_t=-0.2, slope_pitch=-0.2)["x_shift_fl"] == pytest.approx(0)
 
 
-def test_the_guide_lengthens_every_step_by_the_shortfall_in_stance_and_in_swing():
+def test_speed_feedback_is_added_to_the_result_once_and_lengthens_only_the_steps(workers):
     recipe = load_recipe("quick")
-    shape = recipe.policy.model_copy(update={"inputs": ("slope", "shortfall"), "swing_gains": ("slope",)})
-    guide = recipe.guide.model_copy(update={"slopes_deg": (0,), "shortfall_m_per_m_s": 0.5})
-    policy = starting_policy(recipe.model_copy(update={"policy": shape, "guide": guide}), 1)
+    recipe = recipe.model_copy(update={"policy": Shape(swing_gains=("slope",), speed_feedback_s=0.5)})
+    start = reshaped(plain_policy(recipe), recipe.policy)
+    policy = ars.begin(recipe, 5, start, workers, stand_ins.hopeless).best_policy()
+    assert policy.columns == (*start.columns, "shortfall_vx")
     for matrix in (policy.matrix, policy.swing_matrix):
         assert [action.scale * row[-1] for action, row in zip(policy.actions, matrix)] == [0.5] * 4 + [0] * 16
+    assert ars.begin(recipe, 5, policy, workers, stand_ins.hopeless).best_policy().matrix == policy.matrix
 
 
 def test_it_climbs_to_an_optimum_and_keeps_the_best_policy(workers):
