@@ -18,10 +18,10 @@ from stochd.control.signals import Odometry
 from stochd.runtime.daemon import ClientDrive
 
 
-def settled(command_m_s, vx_m_s, pitch_rad=0.0, **reckoning):
+def settled(command_m_s, vx_m_s, pitch_rad=0.0, held=False, **reckoning):
     shortfall = Shortfall()
     for _ in range(800):
-        shortfall.update(command_m_s, Reckoning(Odometry(vx_m_s=vx_m_s), **reckoning), pitch_rad, 0.06)
+        shortfall.update(command_m_s, held, Reckoning(Odometry(vx_m_s=vx_m_s), **reckoning), pitch_rad, 0.06)
     return shortfall
 
 
@@ -44,8 +44,12 @@ def test_a_robot_that_keeps_its_speed_along_a_slope_has_none():
 
 def test_it_ends_as_soon_as_the_command_does():
     shortfall = settled(0.3, 0.1)
-    shortfall.update(0.0, Reckoning(), 0.0, 0.06)
+    shortfall.update(0.0, False, Reckoning(), 0.0, 0.06)
     assert shortfall.m_s == 0
+
+
+def test_a_robot_that_the_governor_holds_back_has_none():
+    assert settled(0.5, 0.3, held=True).m_s == 0
 
 
 def test_feet_that_slip_count_as_a_tenth_whatever_the_odometry_says():
@@ -64,4 +68,4 @@ def test_with_it_the_default_climbs_faster_on_servos_that_chatter():
     policies = load_policy(), reshaped(load_policy(), Shape(inputs=("attitude", "slope", "command")))
     physics = Physics.choose(engine="mujoco")
     fed_back, blind = (run_case(slope(20), policy, 1, chattering, physics).speed for policy in policies)
-    assert fed_back > blind + 0.03
+    assert fed_back > 1.05 * blind

@@ -18,7 +18,18 @@ from stochd.control.estimation.shortfall import Shortfall
 from stochd.control.estimation.slope import Slope
 from stochd.control.estimation.sticks import Sticks
 from stochd.control.estimation.support_plane import SupportPlane
-from stochd.control.signals import AT_REST, ON_ITS_FEET, TROTTING, UNPOWERED, Activity, Inputs, Outputs, Request, Sensed
+from stochd.control.signals import (
+    AT_REST,
+    ON_ITS_FEET,
+    TROTTING,
+    UNPOWERED,
+    Activity,
+    Inputs,
+    Motion,
+    Outputs,
+    Request,
+    Sensed,
+)
 from stochd.model.description import Robot
 from stochd.model.layout import Vec3
 from stochd.model.poses import Poses
@@ -84,11 +95,14 @@ class Estimator:
         self._update_ground(inputs, last, policy.gait.slope_filter_s)
         on_its_feet = not estimate.aloft and last.decision.activity not in UNPOWERED
         self._odometer.update(inputs.servos, last.motion.stance, on_its_feet, min(gap_s, STALL_S))
-        estimate.shortfall.update(
-            last.motion.command[0], estimate.reckoning, estimate.slope.rad[1], estimate.servos.round_s
-        )
+        self._update_shortfall(last.motion)
         estimate.blows.update(attitude)
         self._update_edges(inputs, last, policy)
+
+    def _update_shortfall(self, motion: Motion) -> None:
+        estimate, held = self._estimate, motion.held_to_m_s is not None
+        pitch_rad, round_s = estimate.slope.rad[1], estimate.servos.round_s
+        estimate.shortfall.update(motion.command[0], held, estimate.reckoning, pitch_rad, round_s)
 
     def _update_edges(self, inputs: Inputs, last: Outputs, policy: Policy) -> None:
         estimate, attitude = self._estimate, self._estimate.attitude

@@ -21,13 +21,14 @@ LONGEST_ROUND_S = 0.15  # on a slower bus a leg is seldom read twice in one stan
 class Shortfall:
     m_s: float = 0.0
 
-    def update(self, command_m_s: float, reckoning: Reckoning, slope_pitch_rad: float, round_s: float) -> None:
-        """`round_s` is the time between two readings of a servo."""
-        if round_s > LONGEST_ROUND_S or (reckoning.unaided and not reckoning.slipping):
+    def update(self, command_m_s: float, held: bool, reckoning: Reckoning, pitch_rad: float, round_s: float) -> None:
+        """`held` is by the governor, `pitch_rad` is the slope's, and `round_s` lies between a servo's readings."""
+        blind = round_s > LONGEST_ROUND_S or (reckoning.unaided and not reckoning.slipping)
+        if blind or held:  # servos that are at their limit would only fall behind on a longer step
             now_m_s = 0.0
         elif reckoning.slipping:
             now_m_s = SLIPPING_SHARE * command_m_s
         else:
-            now_m_s = command_m_s * cos(slope_pitch_rad) - reckoning.odometry.vx_m_s  # the odometry's speed is level
+            now_m_s = command_m_s * cos(pitch_rad) - reckoning.odometry.vx_m_s  # the odometry's speed is level
         most_m_s = MOST_SHARE * abs(command_m_s)
         self.m_s = clamp(self.m_s + (now_m_s - self.m_s) * TICK_S / FILTER_S, -most_m_s, most_m_s)
