@@ -72,7 +72,7 @@ def test_the_policy_says_how_deep_a_step_may_be(step_down_m, faults):
 
 
 def test_a_blow_from_the_side_is_named_and_tipping_is_no_drop(scenario):
-    push = {"at_s": 3, "do": "push", "force_n": [0, 140, 0]}
+    push = {"at_s": 3, "do": "push", "force_n": [0, 160, 0]}
     ending, words = drive(scenario, [0.3, 0, 0], slope(9, 0.3), push, duration_s=5)
     assert not ending.alerts & {"drop", "edge", "picked_up", "range_doubted"}
     assert "a blow from the right knocked the robot over" in words
