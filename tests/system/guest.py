@@ -3,6 +3,7 @@
 import json
 import socket
 import subprocess
+import threading
 import time
 from itertools import count
 
@@ -14,6 +15,7 @@ class Guest:
 
     def __init__(self, image, share, scratch):
         self._ids = count()
+        self.wires = threading.Lock()  # whoever sends to an adapter holds this meanwhile
         servers = [socket.create_server(str(scratch / name), family=socket.AF_UNIX) for name in ("qmp", "agent")]
         # With -icount an instruction takes 1 ns of the guest's time, however slow or busy the host is.
         # fmt: off
@@ -60,7 +62,12 @@ class Guest:
         return self.run(f"udevadm settle; realpath /dev/serial/by-path/*usb-0:{usb_socket}:1.0-port0")
 
     def unplug(self, usb_socket):
-        self._ask_qemu("device_del", id=f"usb{usb_socket}")
+        # QEMU crashes if it reads a byte for an adapter in the same turn of its loop in which it removes it.
+        with self.wires:
+            self._ask_qemu("stop")
+            self._ask_qemu("query-status")  # one more turn, in which it reads what is on its way
+            self._ask_qemu("device_del", id=f"usb{usb_socket}")
+            self._ask_qemu("cont")
         self.wait_for(f"test ! -e /dev/serial/by-path/*usb-0:{usb_socket}:1.0-port0 && udevadm settle")
 
     def _ask_qemu(self, command, **arguments):

@@ -13,7 +13,8 @@ IDLE_S = 0.05
 class Robot:
     """Its time follows the guest's traffic, so a slow guest sees prompt servos and leaves the host its CPU."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, wires):
+        self._wires = wires
         self._rig = Rig(PLAYGROUND, wall_clock=True)
         self._bus = SerialPort(folder / "servos", self._rig.bus)
         self._ranges = SerialPort(folder / "ranges", self._rig.ranges)
@@ -37,7 +38,8 @@ class Robot:
             request = self._bus.take(within_s=IDLE_S)
             rig.bus.write(request)
             rig.advance(rig.t_s + (EXCHANGE_S if request else IDLE_S / 5))
-            self._bus.deliver()
-            self._ranges.deliver()
+            with self._wires:
+                self._bus.deliver()
+                self._ranges.deliver()
             self.powered = sum(servo.ram[0x28] & 0x0F == 0 for servo in rig.bus.servos)
             self.heights_m.append(rig.world.pose().position_m[2])

@@ -51,8 +51,8 @@ def guest(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def robot(tmp_path_factory):
-    robot = Robot(tmp_path_factory.mktemp("robot"))
+def robot(guest, tmp_path_factory):
+    robot = Robot(tmp_path_factory.mktemp("robot"), guest.wires)
     yield robot
     robot.close()
 
