@@ -1,5 +1,6 @@
 """The benchmarks still run. Their figures are not judged here."""
 
+from stochd import compiled
 from stochd.benchmark.virtual import virtual_walk, walk_digest
 from stochd.cli import stochctl
 
@@ -17,9 +18,10 @@ def test_the_walk_that_checks_a_build_is_repeatable():
     assert walk_digest(500) == walk_digest(500)
 
 
-def test_an_owner_gets_a_verdict(capsys):
+def test_an_owner_gets_a_verdict(capsys, monkeypatch):
+    monkeypatch.setenv(compiled.FOLDER_VARIABLE, "none")  # this checkout may have a build
     code = stochctl.main(["bench", "--seconds", "1"])
     shown = capsys.readouterr().out
     assert ("computer holds 100 Hz" if code == 0 else "does NOT hold 100 Hz") in shown
     assert "with software I2C" in shown
-    assert "compiled" in shown  # or "not compiled", as this checkout has a build or none
+    assert "not compiled; `stochctl compile` makes it faster" in shown
