@@ -3,12 +3,15 @@
 The examples are TOML text.
 """
 
+from math import inf
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from stochd.model.description import JointSpec, Robot
 from stochd.schema import Model
+
+CAUTIOUS_M_S = 0.4  # no real robot has walked yet, and faster gaits lean hard on the speed limit
 
 Device = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Degrees = Annotated[float, Field(ge=-360, le=360)]
@@ -114,7 +117,7 @@ class MotionSettings(Model):
         None,
         ge=0.05,
         le=1.5,
-        description="Without it, a real robot keeps to 0.4 m/s, and a simulated one to its policy's limit.",
+        description=f"Without it, a real robot keeps to {CAUTIOUS_M_S} m/s, and a simulated one to its policy's limit.",
         examples=["0.8"],
     )
     acceleration_m_s2: float = Field(0.8, ge=0.1, le=3, description="How fast the commanded speed may change.")
@@ -124,6 +127,9 @@ class MotionSettings(Model):
     slope_from: Literal["ranges", "feet"] = Field(
         "ranges", description="What the slope is estimated from. The feet also stand in for lost ranges."
     )
+
+    def speed_limit_m_s(self, simulated: bool) -> float:
+        return self.top_speed_m_s or (inf if simulated else CAUTIOUS_M_S)
 
 
 class SafetySettings(Model):

@@ -2,6 +2,8 @@
 
 import random
 
+from sim_harness.training.recipe import Shape
+from sim_harness.training.start import reshaped
 from stochd.config.inputs import ACTIONS, TERMS, columns_of
 from stochd.config.policy import Policy
 from stochd.config.policy_files import load_policy
@@ -32,3 +34,7 @@ def policy_of(inputs=EVERY_TERM, widths=(), gain=0.02, **gait):
     document = document_of(inputs, widths, gain)
     document["gait"] |= gait
     return validate(Policy, document, "test")
+
+
+def default_without_feedback():
+    return reshaped(load_policy(), Shape(inputs=("attitude", "slope", "command")))

@@ -8,20 +8,20 @@ from sim_harness.bench import Bench
 from sim_harness.evaluation.case import run_case
 from sim_harness.evaluation.suite import slope
 from sim_harness.physics.options import Physics
-from sim_harness.training.recipe import Shape
-from sim_harness.training.start import reshaped
 from stochd.config.inputs import COLUMNS
 from stochd.config.policy_files import load_policy
+from stochd.config.settings import Config, MotionSettings
 from stochd.control.estimation.odometry import Reckoning
 from stochd.control.estimation.shortfall import Shortfall
 from stochd.control.signals import Odometry
 from stochd.runtime.daemon import ClientDrive
+from tests.control.policies import default_without_feedback
 
 
-def settled(command_m_s, vx_m_s, pitch_rad=0.0, held=False, **reckoning):
+def settled(command_m_s, vx_m_s, pitch_rad=0.0, held=False, top_m_s=inf, **reckoning):
     shortfall = Shortfall()
     for _ in range(800):
-        shortfall.update(command_m_s, held, Reckoning(Odometry(vx_m_s=vx_m_s), **reckoning), pitch_rad, 0.06)
+        shortfall.update(command_m_s, top_m_s, held, Reckoning(Odometry(vx_m_s=vx_m_s), **reckoning), pitch_rad, 0.06)
     return shortfall
 
 
@@ -33,9 +33,26 @@ def test_it_is_the_missing_speed_up_to_a_small_share_of_the_command(command_m_s,
     assert settled(command_m_s, vx_m_s).m_s == pytest.approx(expected_m_s, abs=1e-4)
 
 
-def test_it_mirrors_as_the_table_says():
-    _, sign = COLUMNS["shortfall_vx"].image(front_back=True)
-    assert settled(-0.3, -0.28, 0.1).m_s == sign * settled(0.3, 0.28, -0.1).m_s
+@pytest.mark.parametrize(("front_back", "way"), [(False, 1), (True, -1)])
+def test_it_mirrors_as_the_table_says(front_back, way):
+    _, sign = COLUMNS["shortfall_vx"].image(front_back)
+    assert settled(way * 0.3, way * 0.28, way * -0.1).m_s == sign * settled(0.3, 0.28, -0.1).m_s != 0
+
+
+@pytest.mark.parametrize(
+    ("command_m_s", "vx_m_s", "expected_m_s"), [(0.4, 0, 0), (-0.4, 0, 0), (0.36, 0, 0.016), (0.4, 0.45, -0.05)]
+)
+def test_near_the_top_speed_it_asks_for_no_more_than_is_left(command_m_s, vx_m_s, expected_m_s):
+    assert settled(command_m_s, vx_m_s, top_m_s=0.4).m_s == pytest.approx(expected_m_s, abs=1e-4)
+
+
+@pytest.mark.parametrize("command_m_s", [0.3, 0.36, 0.4])
+def test_an_odometry_that_reads_zero_does_not_take_the_robot_past_the_top_speed(scenario, monkeypatch, command_m_s):
+    monkeypatch.setattr("stochd.control.estimation.odometry.Odometry", lambda *_: Odometry())
+    config = Config(motion=MotionSettings(top_speed_m_s=0.4))
+    with Bench(scenario(20, (0, "walk"), (0, [command_m_s, 0, 0])), config=config, keep_rows=False) as bench:
+        from_m = bench.run_to(4).rig.world.pose().position_m[0]
+        assert (bench.run_to(7).rig.world.pose().position_m[0] - from_m) / 3 == pytest.approx(0.4, rel=0.06)
 
 
 def test_a_robot_that_keeps_its_speed_along_a_slope_has_none():
@@ -44,7 +61,7 @@ def test_a_robot_that_keeps_its_speed_along_a_slope_has_none():
 
 def test_it_ends_as_soon_as_the_command_does():
     shortfall = settled(0.3, 0.1)
-    shortfall.update(0.0, False, Reckoning(), 0.0, 0.06)
+    shortfall.update(0.0, inf, False, Reckoning(), 0.0, 0.06)
     assert shortfall.m_s == 0
 
 
@@ -65,7 +82,7 @@ def test_a_slow_bus_that_blinds_the_odometry_does_not_speed_the_robot_up(scenari
 
 def test_with_it_the_default_climbs_faster_on_servos_that_chatter():
     chattering = {"servo_stiffness_n_m_rad": 250, "servo_inertia_kg_m2": 0.012, "backlash_deg": 1.0}
-    policies = load_policy(), reshaped(load_policy(), Shape(inputs=("attitude", "slope", "command")))
+    policies = load_policy(), default_without_feedback()
     physics = Physics.choose(engine="mujoco")
     fed_back, blind = (run_case(slope(20), policy, 1, chattering, physics).speed for policy in policies)
     assert fed_back > 1.05 * blind

@@ -5,12 +5,10 @@ import pytest
 
 from sim_harness.bench import Bench
 from sim_harness.physics import world
-from sim_harness.training.recipe import Shape
-from sim_harness.training.start import reshaped
-from stochd.config.policy_files import load_policy
 from stochd.config.robot_files import load_robot
 from stochd.model.mjcf import robot_mjcf
 from stochd.model.poses import Poses
+from tests.control.policies import default_without_feedback
 
 CLIMB = ((0, "walk"), (0, [0.3, 0, 0]))
 RAMP = {"kind": "ramp", "start_m": -5, "slope_deg": 20}
@@ -22,9 +20,7 @@ def rows_of(scenario, engine, policy=None):
 
 
 def test_neither_the_engine_nor_half_the_step_changes_a_climbs_speed(scenario, engine, monkeypatch):
-    blind = reshaped(
-        load_policy(), Shape(inputs=("attitude", "slope", "command"))
-    )  # speed feedback would hide a change
+    blind = default_without_feedback()  # the feedback would hide a change
 
     def climbed_m(engine):
         rows = rows_of(scenario(5.5, *CLIMB, terrain=RAMP), engine, blind)

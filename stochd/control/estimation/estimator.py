@@ -76,6 +76,7 @@ class Estimator:
     ) -> None:
         self._safety, self._poses, self._estimate = config.safety, poses, estimate
         self._servo, self._pack = robot.servo, pack_of(robot)
+        self._top_m_s = config.motion.speed_limit_m_s(calibration.simulated)
         self._layout = RangeLayout(robot, calibration, poses.stand_m)
         self._edges = EdgeFinder(robot, poses, self._layout, estimate.ranges, estimate.edges)
         self._by_feel = config.motion.slope_from == "feet" or not self._layout.spans_a_plane
@@ -102,7 +103,7 @@ class Estimator:
     def _update_shortfall(self, motion: Motion) -> None:
         estimate, held = self._estimate, motion.held_to_m_s is not None
         pitch_rad, round_s = estimate.slope.rad[1], estimate.servos.round_s
-        estimate.shortfall.update(motion.command[0], held, estimate.reckoning, pitch_rad, round_s)
+        estimate.shortfall.update(motion.command[0], self._top_m_s, held, estimate.reckoning, pitch_rad, round_s)
 
     def _update_edges(self, inputs: Inputs, last: Outputs, policy: Policy) -> None:
         estimate, attitude = self._estimate, self._estimate.attitude

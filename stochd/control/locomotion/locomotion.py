@@ -42,7 +42,6 @@ from stochd.model.sweep import ENTER_S, Sweep
 FADE_IN_S = 0.4
 SETTLE_S = 0.18
 SLOW_SHARE = 0.6
-CAUTIOUS_M_S = 0.4  # no real robot has walked yet, and faster gaits lean hard on the speed limit
 _WORKSPACE, _REACH = int(Limit.WORKSPACE), int(Limit.REACH)
 _POWER = {Activity.ENGAGING: Power.ENGAGE, Activity.RELEASING: Power.RELEASE, Activity.BRAKED: Power.BRAKE}
 _STEPPING, _WALK, _KEEP = Activity.STEPPING, Request.WALK, Power.KEEP
@@ -78,7 +77,7 @@ class Locomotion:
         state: LocomotionState,
     ) -> None:
         self._config, self._robot, self._poses, self._estimate, self._state = config, robot, poses, estimate, state
-        self._top_speed_m_s = config.motion.top_speed_m_s or (inf if calibration.simulated else CAUTIOUS_M_S)
+        self._top_speed_m_s = config.motion.speed_limit_m_s(calibration.simulated)
         self._stepper, self._workspace = Stepper(robot, estimate, state.stride), Workspace(robot, poses)
         self._sweep, self._joint_ranges = Sweep(robot, poses), joint_ranges(config, calibration, robot)
         self._reflex = EdgeReflex(poses, estimate, state.reaching)
