@@ -7,7 +7,7 @@ group's gains at zero.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import sqrt
 from statistics import fmean, stdev
 
@@ -16,11 +16,12 @@ import numpy as np
 from sim_harness.training.episode import rollout
 from sim_harness.training.recipe import load_recipe
 from sim_harness.training.space import as_rows
-from sim_harness.training.trials import draw_trial
+from sim_harness.training.trials import Trial, draw_trial
 from sim_harness.training.workers import Workers
 from stochd.config.inputs import COLUMNS
 from stochd.config.policy import Policy
 from stochd.config.policy_files import load_policy
+from stochd.model.description import Robot
 
 EPISODES = 300
 # The gains act on the body's tilt from the slope, so one of those two terms is of no use without the other.
@@ -38,21 +39,29 @@ def knocked_out(policy: Policy) -> Iterator[tuple[str, Policy]]:
         yield "with the gains of stance in swing too", policy.model_copy(update={"swing_matrix": None})
 
 
-def main(name: str, *sources: str) -> None:
+def unseen_trials(name: str, robot: Robot | None = None) -> list[Trial]:
     recipe = load_recipe(name)
-    trials, first = [draw_trial(recipe, f"unseen {index}") for index in range(EPISODES)], None
+    return [draw_trial(recipe, f"unseen {index}", robot) for index in range(EPISODES)]
+
+
+def compare_returns(policies: Iterable[tuple[str, Policy]], trials: Sequence[Trial], workers: Workers) -> None:
+    print("| Policy | Return | Against the first, ± its standard error |\n|---|--:|--:|")
+    first = None
+    for label, policy in policies:
+        results = workers.run(rollout, [(trial, policy) for trial in trials])
+        returns = [0.0 if isinstance(each, Exception) else each for each in results]
+        first = first or returns
+        gains = [ours - theirs for ours, theirs in zip(returns, first)]
+        error = stdev(gains) / sqrt(len(trials))
+        print(f"| {label} | {fmean(returns):.3f} | {fmean(gains):+.3f} ± {error:.3f} |", flush=True)
+
+
+def main(name: str, *sources: str) -> None:
     policies = [(source, load_policy(source)) for source in sources]
     if len(policies) == 1:
         policies += knocked_out(policies[0][1])
-    print("| Policy | Return | Against the first, ± its standard error |\n|---|--:|--:|")
     with Workers() as workers:
-        for label, policy in policies:
-            results = workers.run(rollout, [(trial, policy) for trial in trials])
-            returns = [0.0 if isinstance(each, Exception) else each for each in results]
-            first = first or returns
-            gains = [ours - theirs for ours, theirs in zip(returns, first)]
-            error = stdev(gains) / sqrt(EPISODES)
-            print(f"| {label} | {fmean(returns):.3f} | {fmean(gains):+.3f} ± {error:.3f} |", flush=True)
+        compare_returns(policies, unseen_trials(name), workers)
 
 
 if __name__ == "__main__":

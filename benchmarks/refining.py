@@ -11,12 +11,15 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.identification import swept
+from benchmarks.inputs import compare_returns, unseen_trials
 from sim_harness.evaluation.case import Outcome, run_case
 from sim_harness.evaluation.suite import SUITES
 from sim_harness.physics.build import Build
 from sim_harness.physics.options import Physics
+from sim_harness.training.trials import Trial
 from sim_harness.training.workers import Workers
 from stochd.cli import stochctl
+from stochd.config.policy import Policy
 from stochd.config.policy_files import load_policy
 
 HARSH = {
@@ -30,7 +33,7 @@ HARSH = {
     "battery_ohm": 0.1,
     "foot_stiffness_n_m": 5000.0,
 }
-SEEDS = range(1000, 1004)
+SEEDS = range(1000, 1010)
 
 
 def main(folder: Path) -> None:
@@ -42,12 +45,22 @@ def main(folder: Path) -> None:
     ):
         if status := stochctl.main(list(map(str, command))):
             sys.exit(status)
-    physics, policies = Physics.choose(str(description), "mujoco"), (load_policy(), load_policy(run / "policy.json"))
-    print("| Case | `default` | Refined |\n|---|---|---|")
+    compare(Physics.choose(str(description), "mujoco"), load_policy(run / "policy.json"))
+
+
+def compare(physics: Physics, refined: Policy) -> None:
+    policies = {"default": load_policy(), "refined": refined}
     with Workers() as workers:
+        compare_returns(policies.items(), list(map(_harsh, unseen_trials("robust-fine", physics.robot))), workers)
+        print("\n| Case | `default` | Refined |\n|---|---|---|")
         for case in SUITES["rated"]:
-            jobs = [[(case, policy, seed, HARSH, physics) for seed in SEEDS] for policy in policies]
+            jobs = [[(case, policy, seed, HARSH, physics) for seed in SEEDS] for policy in policies.values()]
             print(f"| {case.name} | {' | '.join(_cell(list(workers.run(run_case, each))) for each in jobs)} |")
+
+
+def _harsh(trial: Trial) -> Trial:
+    build = trial.scenario.robot.model_copy(update=HARSH)
+    return trial._replace(scenario=trial.scenario.model_copy(update={"robot": build}))
 
 
 def _cell(outcomes: list[Outcome | Exception]) -> str:
