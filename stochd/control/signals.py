@@ -283,6 +283,7 @@ class Motion(NamedTuple):
     barred: str = ""  # "up" or "down", on ground that is too steep
     held_to_m_s: float | None = None  # the governor's top speed, while it holds the command back
     on_trial: bool = False  # the policy is new
+    stretch: float = 0.0  # how far a new policy wants a foot from its hip, before any fade, in lengths of the leg
     policy_damage: str | None = None  # why the stored policy could not be read
     trip: OrderProgress = OrderProgress()
     pose: OrderProgress = OrderProgress()

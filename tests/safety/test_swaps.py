@@ -1,22 +1,49 @@
 """A policy that is swapped in while the robot walks."""
 
+from itertools import product
+
+import numpy as np
 import pytest
 
 from sim_harness.physics.world import FALLEN_RAD
 from sim_harness.scenario.host_faults import hostile
 from stochd.config.policy_files import load_policy
+from stochd.config.robot_files import load_robot
+from stochd.control.locomotion.gait import GaitGenerator
+from stochd.control.supervision.upsets import MOST_STRETCH
 from tests.control.test_policy_check import scaled
 from tests.safety.ideal_robot import ideal_robot
 from tests.safety.robot import Robot, policy
 
 
-@pytest.mark.parametrize("bad", [scaled(policy(), 57.3), hostile(policy())], ids=["degrees", "hostile"])
-def test_one_that_upsets_the_robot_is_stopped_before_a_fall(bad):
+def test_one_that_flails_is_stopped_before_a_fall():
     with Robot() as robot:
-        robot.walk().daemon.swap_policy(bad)
+        robot.walk().daemon.swap_policy(scaled(policy(), 57.3))
         robot.reaches("holding", 3).wait(1)
         assert robot.faults == ["policy_upset"]
+        assert robot.tells("policy_upset", "the legs flailed")
         assert robot.body.tilt_rad < FALLEN_RAD / 2
+
+
+def test_one_that_overreaches_is_stopped_before_it_has_faded_in_and_the_next_one_is_not_blamed():
+    with Robot() as robot:
+        robot.walk().daemon.swap_policy(hostile(policy()))
+        robot.reaches("holding", 0.5)
+        assert robot.tells("policy_upset", "a foot was sent far out of reach")
+        robot.daemon.swap_policy(policy())
+        robot.wait(0.1).ask("reset")
+        assert robot.wait(2).walk().wait(1).activity == "stepping"
+
+
+@pytest.mark.parametrize("name", ["default", "steps", "thesis"])
+def test_a_shipped_policy_does_not_overreach_even_at_the_ends_of_its_bounds(name):
+    shipped, robot = load_policy(name), load_robot()
+    gait, command = GaitGenerator(shipped, robot), (shipped.limits.forward_m_s, 0.0, 0.0)
+    params = gait.params(command)
+    for corner in product((-9, 9), repeat=len(shipped.actions) // 4):
+        action = gait.action(np.repeat(corner, 4).tolist(), command, (0.0, 0.0), params)
+        feet = [gait.feet(action, phase / 10, params) for phase in range(10)]
+        assert np.linalg.norm(feet, axis=2).max() < MOST_STRETCH * robot.leg.length_m
 
 
 def test_a_sound_one_walks_on():

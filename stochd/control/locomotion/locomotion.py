@@ -166,6 +166,7 @@ class Locomotion:
             state.barrier.barred,
             state.governing.top_m_s if state.held_back else None,
             stride.trial_s > 0,
+            stride.stretch,
             stride.damage,
             state.course.progress,
             stride.posing.progress,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import hypot
 
 from stochd.config.inputs import THESIS_ACTIONS
 from stochd.config.policy import Policy
@@ -30,6 +31,7 @@ class Stride:
     damage: str | None = None  # why the stored policy could not be read; `policy` then only stands and sits
     swap_s: float = 0.0
     trial_s: float = 0.0  # what is left of it
+    stretch: float = 0.0  # meanwhile, how far from its hip the policy itself wants a foot, in lengths of the leg
     phase: float = 0.0
     memory: Memory = field(default_factory=Memory)
     outgoing_memory: Memory = field(default_factory=Memory)
@@ -72,7 +74,7 @@ class Stepper:
 
     def stop(self) -> None:
         self._stride.trial_s = TRIAL_S if self._stride.trial_s else 0.0
-        self._stride.outgoing, self._stride.memory.outputs = None, []
+        self._stride.outgoing, self._stride.memory.outputs, self._stride.stretch = None, [], 0.0
 
     def observe(self, yaw_error_rad: float, command: Vec3) -> None:
         stride = self._stride
@@ -88,6 +90,8 @@ class Stepper:
         outputs = gait.feedback(self.observer.observation, stride.stance) if feedback is None else list(feedback)
         stride.memory.outputs, stride.action = outputs, gait.action(outputs, command, slope_rad, params)
         feet = gait.feet(stride.action, stride.phase, params)
+        if stride.trial_s:
+            stride.stretch = max(hypot(x, y, z) for x, y, z in feet) / self._robot.leg.length_m
         if stride.outgoing is None or self._outgoing is None:
             return self._posed(feet)
         gait, observer = self._outgoing

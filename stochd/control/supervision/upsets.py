@@ -11,10 +11,14 @@ from stochd.model.rotations import clamp
 LURCH_RAD = radians(17)  # from its pose; a sound gait rocks by up to 13°, and from 20° a halt may come too late
 ASTRIDE_RAD_PER_M, TALLEST_M = 3.0, 0.08  # a policy for taller steps also tilts the body more, astride one
 FLAILING_RAD = 1.0  # by which the joints' limits hold a target back; a sound gait needs half of that
+MOST_STRETCH = 1.6  # in lengths of the leg; a sound gait asks for 1.05, and the lab's policy for 1.5
 
 
 def find_upset(estimate: Estimate, last: Outputs, step_m: float) -> str | None:
     """What the policy has done to the robot, in words. `step_m` is the step that it is rated for."""
+    # This shows before the fade gives the policy any say. On a steep slope, the other two signs may come too late.
+    if last.motion.stretch > MOST_STRETCH:
+        return "a foot was sent far out of reach"
     asked_rad, targets_rad = last.motion.asked_rad, last.targets_rad
     if asked_rad and targets_rad and max(map(abs, map(sub, asked_rad, targets_rad))) > FLAILING_RAD:
         return "the legs flailed"
