@@ -98,7 +98,7 @@ def with_speed_feedback(policy: Policy, gain_s: float) -> Policy:
     """It also observes its shortfall, and lengthens every step by that times this gain. It is added only once."""
     if not gain_s or "shortfall_vx" in policy.columns:
         return policy
-    steps = [gain_s / action.scale if action.name.startswith("step_length") else 0.0 for action in policy.actions]
+    steps = [gain_s / each.scale if each.scale and "step_length" in each.name else 0.0 for each in policy.actions]
     matrices = {
         key: as_rows(np.column_stack([rows, steps]))
         for key in ("matrix", "swing_matrix")

@@ -69,6 +69,17 @@ def test_a_robot_that_the_governor_holds_back_has_none():
     assert settled(0.5, 0.3, held=True).m_s == 0
 
 
+def test_an_odometry_that_no_foot_has_corrected_for_a_while_gives_none():
+    assert settled(0.3, 0.0, clock_s=2.0).m_s == 0
+
+
+def test_at_full_stick_the_governor_holds_the_robot_back_and_it_fades(scenario):
+    with Bench(scenario(20, (0, "walk"), (0, [0.9, 0, 0]), robot={"servo_speed": 0.7}), keep_rows=False) as bench:
+        motion = bench.run_to(8).daemon.outputs.motion
+    assert motion.held_to_m_s < 0.8
+    assert dict(zip(COLUMNS, motion.observed))["shortfall_vx"] == pytest.approx(0, abs=0.001)
+
+
 def test_feet_that_slip_count_as_a_tenth_whatever_the_odometry_says():
     assert settled(0.3, 0.0, slipping=True).m_s == pytest.approx(0.03, abs=1e-4)
 

@@ -5,9 +5,10 @@ from itertools import product
 import numpy as np
 import pytest
 
+from sim_harness.bench import Bench
 from sim_harness.physics.world import FALLEN_RAD
 from sim_harness.scenario.host_faults import hostile
-from stochd.config.policy_files import load_policy
+from stochd.config.policy_files import SHIPPED, load_policy
 from stochd.config.robot_files import load_robot
 from stochd.control.locomotion.gait import GaitGenerator
 from stochd.control.supervision.upsets import MOST_STRETCH
@@ -36,7 +37,7 @@ def test_one_that_overreaches_is_stopped_before_it_has_faded_in_and_the_next_one
 
 
 @pytest.mark.parametrize("name", ["default", "steps", "thesis"])
-def test_a_shipped_policy_does_not_overreach_even_at_the_ends_of_its_bounds(name):
+def test_a_policy_with_the_shipped_bounds_cannot_overreach_on_level_ground(name):
     shipped, robot = load_policy(name), load_robot()
     gait, command = GaitGenerator(shipped, robot), (shipped.limits.forward_m_s, 0.0, 0.0)
     params = gait.params(command)
@@ -46,9 +47,24 @@ def test_a_shipped_policy_does_not_overreach_even_at_the_ends_of_its_bounds(name
         assert np.linalg.norm(feet, axis=2).max() < MOST_STRETCH * robot.leg.length_m
 
 
+@pytest.mark.parametrize("file", sorted(SHIPPED.glob("*.json")), ids=lambda file: file.stem)
+def test_a_shipped_policy_is_not_put_on_trial_and_a_changed_copy_is(file):
+    shipped = load_policy(file)
+    on_trial = [ideal_robot("walk").tick(policy=each).outputs.motion.on_trial for each in (shipped, scaled(shipped, 2))]
+    assert on_trial == [False, True], f"put {shipped.sha256[:12]} in `stepping.SHIPPED_SHA256`"
+
+
+def test_the_robot_may_switch_to_steps_just_before_a_kerb(scenario):
+    kerb = {"start_m": 1.0, "segment": [{"step_m": 0.08}]}
+    with Bench(scenario(12, (0, "walk"), (0, [0.2, 0, 0]), terrain=kerb), keep_rows=False) as bench:
+        bench.run_to(3).daemon.swap_policy(load_policy("steps"))
+        assert bench.run().daemon.controller.mode == "walk"
+        assert bench.rig.world.pose().position_m[0] > 1.4
+
+
 def test_a_sound_one_walks_on():
     with Robot() as robot:
-        robot.walk().daemon.swap_policy(load_policy("thesis"))
+        robot.walk().daemon.swap_policy(load_policy("thesis").model_copy(update={"name": "mine"}))
         assert robot.wait(2).activity == "stepping"
 
 

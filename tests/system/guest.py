@@ -65,9 +65,11 @@ class Guest:
         # QEMU crashes if it reads a byte for an adapter in the same turn of its loop in which it removes it.
         with self.wires:
             self._ask_qemu("stop")
-            self._ask_qemu("query-status")  # one more turn, in which it reads what is on its way
-            self._ask_qemu("device_del", id=f"usb{usb_socket}")
-            self._ask_qemu("cont")
+            try:
+                self._ask_qemu("query-status")  # one more turn, in which it reads what is on its way
+                self._ask_qemu("device_del", id=f"usb{usb_socket}")
+            finally:
+                self._ask_qemu("cont")
         self.wait_for(f"test ! -e /dev/serial/by-path/*usb-0:{usb_socket}:1.0-port0 && udevadm settle")
 
     def _ask_qemu(self, command, **arguments):

@@ -16,7 +16,7 @@ MOST_STRETCH = 1.6  # in lengths of the leg; a sound gait asks for 1.05, and the
 
 def find_upset(estimate: Estimate, last: Outputs, step_m: float) -> str | None:
     """What the policy has done to the robot, in words. `step_m` is the step that it is rated for."""
-    # This shows before the fade gives the policy any say. On a steep slope, the other two signs may come too late.
+    # Only a policy with wide bounds gets this far. It shows at once, where on a slope the other signs come too late.
     if last.motion.stretch > MOST_STRETCH:
         return "a foot was sent far out of reach"
     asked_rad, targets_rad = last.motion.asked_rad, last.targets_rad
