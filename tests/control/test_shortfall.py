@@ -14,14 +14,14 @@ from stochd.config.settings import Config, MotionSettings
 from stochd.control.estimation.odometry import Reckoning
 from stochd.control.estimation.shortfall import Shortfall
 from stochd.control.signals import Odometry
-from stochd.runtime.daemon import ClientDrive
 from tests.control.policies import default_without_feedback
+from tests.safety.robot import Robot
 
 
-def settled(command_m_s, vx_m_s, pitch_rad=0.0, held=False, top_m_s=inf, **reckoning):
-    shortfall = Shortfall()
+def settled(command_m_s, vx_m_s, pitch_rad=0.0, held=False, top_m_s=inf, round_s=0.06, **keys):
+    shortfall, reckoning = Shortfall(), Reckoning(Odometry(vx_m_s=vx_m_s), **keys)
     for _ in range(800):
-        shortfall.update(command_m_s, top_m_s, held, Reckoning(Odometry(vx_m_s=vx_m_s), **reckoning), pitch_rad, 0.06)
+        shortfall.update(command_m_s, top_m_s, held, reckoning, pitch_rad, round_s)
     return shortfall
 
 
@@ -47,12 +47,10 @@ def test_near_the_top_speed_it_asks_for_no_more_than_is_left(command_m_s, vx_m_s
 
 
 @pytest.mark.parametrize("command_m_s", [0.3, 0.36, 0.4])
-def test_an_odometry_that_reads_zero_does_not_take_the_robot_past_the_top_speed(scenario, monkeypatch, command_m_s):
+def test_an_odometry_that_reads_zero_does_not_take_the_robot_past_the_top_speed(monkeypatch, command_m_s):
     monkeypatch.setattr("stochd.control.estimation.odometry.Odometry", lambda *_: Odometry())
-    config = Config(motion=MotionSettings(top_speed_m_s=0.4))
-    with Bench(scenario(20, (0, "walk"), (0, [command_m_s, 0, 0])), config=config, keep_rows=False) as bench:
-        from_m = bench.run_to(4).rig.world.pose().position_m[0]
-        assert (bench.run_to(7).rig.world.pose().position_m[0] - from_m) / 3 == pytest.approx(0.4, rel=0.06)
+    with Robot(config=Config(motion=MotionSettings(top_speed_m_s=0.4))) as robot:
+        assert robot.walk(command_m_s).wait(1).speed_m_s(3) == pytest.approx(0.4, rel=0.06)
 
 
 def test_a_robot_that_keeps_its_speed_along_a_slope_has_none():
@@ -84,11 +82,14 @@ def test_feet_that_slip_count_as_a_tenth_whatever_the_odometry_says():
     assert settled(0.3, 0.0, slipping=True).m_s == pytest.approx(0.03, abs=1e-4)
 
 
-def test_a_slow_bus_that_blinds_the_odometry_does_not_speed_the_robot_up(scenario):
-    with Bench(scenario(20, (0, "walk"), robot={"usb_latency_s": 0.016}), keep_rows=False) as bench:
-        bench.run_to(3).daemon.drive = ClientDrive((0.3, 0.0, 0.0), inf, None)
-        from_m = bench.run_to(5).rig.world.pose().position_m[0]
-        assert (bench.run_to(8).rig.world.pose().position_m[0] - from_m) / 3 == pytest.approx(0.3, rel=0.1)
+@pytest.mark.parametrize("slipping", [False, True])
+def test_a_slow_round_of_the_servos_gives_none_whatever_the_odometry_says(slipping):
+    assert settled(0.3, 0.0, round_s=0.2, slipping=slipping).m_s == 0
+
+
+def test_a_slow_bus_that_blinds_the_odometry_does_not_speed_the_robot_up():
+    with Robot(robot={"usb_latency_s": 0.016}) as robot:
+        assert robot.walk(0.3).wait(1.3).speed_m_s(3) == pytest.approx(0.3, rel=0.1)
 
 
 def test_with_it_the_default_climbs_faster_on_servos_that_chatter():

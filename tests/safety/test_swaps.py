@@ -29,8 +29,10 @@ def test_one_that_flails_is_stopped_before_a_fall():
 def test_one_that_overreaches_is_stopped_before_it_has_faded_in_and_the_next_one_is_not_blamed():
     with Robot() as robot:
         robot.walk().daemon.swap_policy(hostile(policy()))
-        robot.reaches("holding", 0.5)
+        robot.reaches("holding", 0.5).wait(1)
+        assert robot.faults == ["policy_upset"]
         assert robot.tells("policy_upset", "a foot was sent far out of reach")
+        assert robot.body.tilt_rad < FALLEN_RAD / 2
         robot.daemon.swap_policy(policy())
         robot.wait(0.1).ask("reset")
         assert robot.wait(2).walk().wait(1).activity == "stepping"
